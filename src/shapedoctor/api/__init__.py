@@ -1,0 +1,1 @@
+"""The public functions: they recognise targets and hand each to its checker."""

@@ -1,0 +1,63 @@
+"""What a report shows beside its findings: pictures of a model and of a dataset."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from shapedoctor.core.findings import Sample, Shape
+
+
+@dataclass(frozen=True, slots=True)
+class LayerShapes:
+    name: str
+    type: str
+    outputs: Mapping[str, Shape | None]
+    """None where even the rank is unknown."""
+    params: tuple[Shape, ...] = ()
+    inputs: tuple[tuple[int, Shape | None], ...] = ()
+    """The position of the layer that made each input, and its shape."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkingSizes:
+    """Which square input sizes from `first` to `last` work."""
+
+    first: int
+    last: int
+    works: tuple[int, ...]
+    rule: str
+    current: int | None = None
+    nearest: tuple[int, ...] = ()
+    unchecked: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ModelExhibit:
+    name: str
+    layers: tuple[LayerShapes, ...]
+    failing: tuple[int, ...] = ()
+    blamed: tuple[int, ...] = ()
+    paths: tuple[tuple[int, ...], ...] = ()
+    """The layers along each of the disagreeing branches, by position."""
+    sizes: Callable[[], WorkingSizes | None] | None = field(default=None, compare=False)
+    """Called only by a format that shows them, since a traced model runs once per size."""
+
+
+@dataclass(frozen=True, slots=True)
+class Thumbnail:
+    sample: Sample
+    caption: str
+    png: bytes
+    odd: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class DataExhibit:
+    name: str
+    total: int
+    """How many samples the source holds; a skip list is valid only for this many."""
+    counts: tuple[tuple[str, int], ...] = ()
+    """Each signature, as text, and how many samples have it; commonest first."""
+    bad_positions: tuple[int, ...] = ()
+    """Where the bad samples lie, counted from 0."""
+    thumbnails: Callable[[], tuple[Thumbnail, ...]] | None = field(default=None, compare=False)
+    """Called only by a format that shows them."""

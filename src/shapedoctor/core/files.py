@@ -1,0 +1,35 @@
+"""Writing that leaves the whole result or nothing."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.language import tr
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a path beside `path` at which to build a file or folder; move it in on success."""
+    final = path.resolve()  # Write through a link, not over it.
+    if not final.parent.is_dir():
+        raise CannotCheck(tr("cannot write {path}: its folder does not exist", path=path))
+    if final.exists() and not (final.is_file() or final.is_dir()):
+        raise CannotCheck(tr("cannot write {path}: it is not a regular file", path=path))
+    draft = final.with_name(f".{final.name}.{os.getpid()}.partial")
+    try:
+        yield draft
+        if final.is_file():
+            shutil.copymode(final, draft)
+        draft.replace(final)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_path(path) as draft:
+        draft.write_bytes(content)

@@ -1,0 +1,47 @@
+"""Translation. Every sentence that a user reads passes through `tr` or `trn`."""
+
+import gettext
+import os
+from functools import cache
+from pathlib import Path
+
+LANGUAGES = ("en", "zh")
+# An environment variable, so that workers and watched scripts speak the same language.
+_VARIABLE = "SHAPEDOCTOR_LANG"
+
+
+def tr(template: str, /, **values: object) -> str:
+    """Translate a literal template, then fill its `{names}`."""
+    return _catalogue(language()).gettext(template).format(**values)
+
+
+def trn(one: str, many: str, count: int, /, **values: object) -> str:
+    """Like `tr`, with a plural. `{count}` is filled in with thousands separators."""
+    return _catalogue(language()).ngettext(one, many, count).format(count=f"{count:,}", **values)
+
+
+def language() -> str:
+    return os.environ.get(_VARIABLE) or _locale_language()
+
+
+def set_language(code: str) -> None:
+    os.environ[_VARIABLE] = code
+
+
+@cache
+def _locale_language() -> str:
+    names = (os.environ.get(name) for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
+    name = next(filter(None, names), None)
+    if name is None and os.name == "nt":
+        import locale
+
+        name = locale.getlocale()[0]
+    return "zh" if (name or "").lower().startswith(("zh", "chinese")) else "en"
+
+
+@cache
+def _catalogue(code: str) -> gettext.NullTranslations:
+    if code == "en":
+        return gettext.NullTranslations()
+    folder = Path(__file__).parent.parent / "locale"
+    return gettext.translation("shapedoctor", folder, [code], fallback=True)

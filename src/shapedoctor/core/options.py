@@ -1,0 +1,42 @@
+"""Everything that a user can say about a job, already parsed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Inputs = Mapping[str, tuple[int, ...]]
+"""Shapes by input name. Those given without a name are keyed by position: "0", "1"."""
+
+
+@dataclass(frozen=True)
+class Options:
+    # Models
+    inputs: Inputs = field(default_factory=dict)
+    layer_outputs: Inputs = field(default_factory=dict)
+    """Declared output shapes, by layer or blob name, for layers that have no rule."""
+    phase: Literal["train", "test"] | None = None
+    stages: tuple[str, ...] = ()
+    level: int | None = None
+    loss: object = None
+    """A loss's name, a `file.py:name` or a live callable."""
+    # CTF
+    streams: tuple[str, ...] = ()
+    """As typed: `FIELD:DIM[:sparse][:mb]`."""
+    frame_mode: bool = False
+    streams_from: Path | None = None
+    # Data
+    expect: tuple[int, ...] | None = None
+    batch_size: int | None = None
+    workers: int | None = None
+    """None uses every core once the job is big enough to gain."""
+    scheduler: str | None = None
+    timeout: float = 60.0
+    """Seconds after which one sample counts as hung."""
+    # Images written by `convert` and `fix`
+    image_size: tuple[int, int] | None = None
+    """Height and width."""
+    image_mode: Literal["grey", "rgb", "rgba"] | None = None
+    sparse_labels: bool = False
+    # Reporting
+    ignore: tuple[str, ...] = ()

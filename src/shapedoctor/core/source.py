@@ -1,0 +1,98 @@
+"""Text files that can be edited without disturbing any other byte."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.findings import Edit, Location
+from shapedoctor.core.language import tr
+
+_BOM = "\ufeff"
+_CONTEXT = 100
+
+
+@dataclass(frozen=True)
+class SourceText:
+    """A file's text with its line ends as they are. Bytes that are not UTF-8 survive a rewrite."""
+
+    file: str
+    text: str
+    bom: bool = False
+
+    @classmethod
+    def read(cls, path: Path | str) -> "SourceText":
+        text = Path(path).read_bytes().decode("utf-8", "surrogateescape")
+        return cls(str(path), text.removeprefix(_BOM), text.startswith(_BOM))
+
+    def to_bytes(self) -> bytes:
+        return (_BOM * self.bom + self.text).encode("utf-8", "surrogateescape")
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column of an offset into `text`."""
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    def offset(self, line: int, column: int) -> int:
+        return self._line_starts[min(line, len(self._line_starts)) - 1] + column - 1
+
+    def locate(self, offset: int, layer: str | None = None) -> Location:
+        line, column = self.position(offset)
+        return Location(self.file, line, layer, column=column)
+
+    def edit(self, start: int, end: int, new: str) -> Edit:
+        """The edit that puts `new` in place of `text[start:end]`."""
+        line, column = self.position(start)
+        before = self.text[max(start - column + 1, start - _CONTEXT) : start]
+        after = self.text[end : end + _CONTEXT].partition("\n")[0].rstrip("\r")
+        return Edit(self.file, line, self.text[start:end], new, column, (before, after))
+
+    def edited(self, edits: Iterable[Edit]) -> "SourceText":
+        """A copy with those of `edits` that belong to this file."""
+        parts, done = [], 0
+        for edit in sorted({e for e in edits if e.file == self.file}, key=_place):
+            start = self.offset(edit.line, edit.column)
+            if start < done or not self.text.startswith(edit.old, start):
+                raise CannotCheck(tr("{file} changed while it was checked", file=self.file))
+            parts += [self.text[done:start], edit.new]
+            done = start + len(edit.old)
+        return replace(self, text="".join([*parts, self.text[done:]]))
+
+
+def chained(first: Sequence[Edit], then: Sequence[Edit]) -> tuple[Edit, ...] | None:
+    """Both sets as edits of the original text, where `then` edits the result of `first`.
+
+    None if one of `then` touches text that `first` wrote.
+    """
+    earlier = sorted(first, key=_place)
+    moved = []
+    for edit in then:
+        for done in earlier:
+            if done.file != edit.file or _end(edit, edit.old) <= _place(done):
+                continue
+            (new_line, new_column), (old_line, old_column) = (
+                _end(done, done.new),
+                _end(done, done.old),
+            )
+            if _place(edit) < (new_line, new_column):
+                return None
+            shift = old_column - new_column if edit.line == new_line else 0
+            edit = replace(edit, line=edit.line + old_line - new_line, column=edit.column + shift)
+        moved.append(edit)
+    return tuple(sorted([*earlier, *moved], key=_place))
+
+
+def _place(edit: Edit) -> tuple[int, int]:
+    return edit.line, edit.column
+
+
+def _end(edit: Edit, text: str) -> tuple[int, int]:
+    breaks = text.count("\n")
+    return edit.line + breaks, len(text) - text.rfind("\n") if breaks else edit.column + len(text)

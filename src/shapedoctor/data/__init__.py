@@ -1,0 +1,1 @@
+"""Data checks: every source is reduced to a census of sample signatures."""

@@ -1,0 +1,1 @@
+"""Diagnoses from crash logs, with no framework installed."""

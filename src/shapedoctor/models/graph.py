@@ -1,0 +1,205 @@
+"""The one small graph that blame, repair and `sizes` work on. It knows no framework.
+
+A reader or tracer adds a node per layer, in the order in which the framework runs them:
+
+    node = graph.add("conv1", "Convolution", at, [image])
+    kernel = node.knob("kernel_size", Role.KERNEL, 3, site)
+    height = node.derive(WINDOW_DOWN, image.dims[2], kernel, stride, pad, dilation)
+    if not node.require(positive, height):
+        node.fail("too-small", tr("…"))
+    node.emit("conv1", (batch, channels, height, width))
+
+After a failed requirement, a reader carries on with the sizes that it has. The diagnosis
+decides later which of the later faults are echoes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from shapedoctor.core.findings import Cause, Detail, Edit, Fix, Location, Severity, Shape
+from shapedoctor.core.options import Inputs
+from shapedoctor.models.dims import Dim, Dims, Formula, Knob, Role, plain
+
+Changes = Mapping[Knob, int]
+
+
+class Model(Protocol):
+    """What a framework adds: a way to trace its model and a way to edit the source."""
+
+    @property
+    def name(self) -> str:
+        """For messages: "train.prototxt", or "train.prototxt (test)" if the states differ."""
+
+    def trace(self, inputs: Inputs | None = None) -> Graph:
+        """The graph, with `inputs` (keyed as `Graph.inputs` is) in place of the usual shapes."""
+
+    def locate(self, knob: Knob) -> Location:
+        """Where the number is written, or else its layer."""
+
+    def edits(self, changes: Changes) -> Sequence[Edit] | None:
+        """The edits that make these changes; None if any cannot be made safely."""
+
+    def edited(self, edits: Sequence[Edit]) -> Model:
+        """The model read afresh from an edited copy of its source. No file is written.
+
+        This and the copy's `trace` may raise `CannotCheck`, which rejects the repair.
+        """
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tensor:
+    name: str
+    dims: Dims | None
+    """None where even the rank is unknown."""
+    node: Node
+    dtype: str | None = None
+
+    @property
+    def shape(self) -> Shape | None:
+        return None if self.dims is None else plain(self.dims)
+
+
+class Check(NamedTuple):
+    """A condition that a node puts on some sizes."""
+
+    holds: Callable[..., bool]
+    operands: Dims
+    node: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A repair that is more than a new number: another blob or axis, an inserted call.
+
+    The search verifies it like any other.
+    """
+
+    title: str
+    suspect: Cause
+    """What is wrong, and where, if this is the cure."""
+    edits: tuple[Edit, ...] = ()
+    inputs: Inputs | None = None
+    """Other input shapes, for a cure that lies with the caller."""
+    costs: tuple[str, ...] = ()
+    plausibility: float = 0.0
+    """Log odds against other cures: 0 is an ordinary edit of a number, 5 near certainty."""
+
+
+@dataclass(eq=False, slots=True)
+class Fault:
+    code: str
+    message: str
+    node: Node
+    tensors: tuple[Tensor, ...]
+    """Those whose shapes the finding shows."""
+    severity: Severity = "error"
+    at: Location | None = None
+    """If more exact than the node's."""
+    details: tuple[Detail, ...] = ()
+    proposals: Callable[[], Iterable[Proposal]] | None = None
+    advice: tuple[Fix, ...] = ()
+    """Cures that cannot be run here, and so stay unverified."""
+    checks: list[Check] = field(default_factory=list)
+    """The node's requirements that do not hold; none for a fault of structure."""
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    graph: Graph = field(repr=False)
+    position: int
+    name: str
+    type: str
+    at: Location
+    inputs: Sequence[Tensor] = field(repr=False)
+    outputs: list[Tensor] = field(default_factory=list, repr=False)
+    params: list[Dims] = field(default_factory=list)
+    """The shapes of its learned weights."""
+    knobs: list[Knob] = field(default_factory=list)
+    broken: list[Check] = field(default_factory=list, repr=False)
+    fault: Fault | None = field(default=None, repr=False)
+
+    def knob(self, name: str, role: Role, value: int, site: object = None) -> Knob:
+        """Make one knob per written number: a `kernel_size` that serves two axes is one knob."""
+        knob = Knob(value, self, name, role, site)
+        self.knobs.append(knob)
+        return knob
+
+    def derive(self, formula: Formula, *operands: Dim) -> Dim:
+        values = [operand.value for operand in operands]
+        try:
+            value = None if None in values else formula.compute(*values)
+        except ZeroDivisionError:
+            value = None
+        dim = Dim(value, self, formula, operands)
+        self.graph.derived.append(dim)
+        return dim
+
+    def require(self, holds: Callable[..., bool], *operands: Dim) -> bool:
+        """Record a condition. False if it is known not to hold, and then `fail` must follow."""
+        check = Check(holds, operands, self)
+        self.graph.checks.append(check)
+        values = [operand.value for operand in operands]
+        if None in values or holds(*values):
+            return True
+        self.broken.append(check)
+        return False
+
+    def fail(
+        self,
+        code: str,
+        message: str,
+        tensors: Sequence[Tensor] | None = None,
+        *,
+        at: Location | None = None,
+        details: Sequence[Detail] = (),
+        proposals: Callable[[], Iterable[Proposal]] | None = None,
+        advice: Sequence[Fix] = (),
+    ) -> None:
+        """Report an error, showing `tensors` or else the inputs. Only a node's first one counts."""
+        if self.fault is None:
+            shown = tuple(self.inputs if tensors is None else tensors)
+            self.fault = Fault(
+                code, message, self, shown, "error", at, tuple(details), proposals, tuple(advice)
+            )
+            self.fault.checks = self.broken
+            self.graph.faults.append(self.fault)
+
+    def warn(self, code: str, message: str, details: Sequence[Detail] = ()) -> None:
+        fault = Fault(code, message, self, tuple(self.inputs), "warning", details=tuple(details))
+        self.graph.faults.append(fault)
+
+    def emit(self, name: str, dims: Iterable[Dim] | None, dtype: str | None = None) -> Tensor:
+        tensor = Tensor(name, None if dims is None else tuple(dims), self, dtype)
+        self.outputs.append(tensor)
+        return tensor
+
+
+@dataclass(eq=False)
+class Graph:
+    replayable: bool = False
+    """True if the recorded history and checks are the whole model, as a rule table's are.
+
+    A tracer's are only a good guess, so `sizes` traces such a model once per size.
+    """
+    nodes: list[Node] = field(default_factory=list)
+    inputs: dict[str, Tensor] = field(default_factory=dict)
+    """By name. Every known axis of an input is a knob with the role INPUT."""
+    image_axes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """The spatial axes of the inputs that have any: what `sizes` varies."""
+    faults: list[Fault] = field(default_factory=list)
+    """In the order in which the framework would meet them."""
+    unchecked: list[str] = field(default_factory=list)
+    derived: list[Dim] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+    def add(self, name: str, type: str, at: Location, inputs: Sequence[Tensor] = ()) -> Node:
+        node = Node(self, len(self.nodes), name, type, at, inputs)
+        self.nodes.append(node)
+        return node
+
+    @property
+    def errors(self) -> list[Fault]:
+        return [fault for fault in self.faults if fault.severity == "error"]

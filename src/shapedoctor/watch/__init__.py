@@ -1,0 +1,1 @@
+"""What happens while training runs: `guard` and `shapedoctor run`."""
