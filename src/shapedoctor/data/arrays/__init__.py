@@ -1,0 +1,1 @@
+"""Array files: `.npy`, `.npz`, HDF5, Parquet and LMDB."""
