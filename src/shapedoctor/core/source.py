@@ -75,11 +75,11 @@ def chained(first: Sequence[Edit], then: Sequence[Edit]) -> tuple[Edit, ...] | N
     moved = []
     for edit in then:
         for done in earlier:
-            if done.file != edit.file or _end(edit, edit.old) <= _place(done):
+            if done.file != edit.file or edit_end(edit, edit.old) <= _place(done):
                 continue
             (new_line, new_column), (old_line, old_column) = (
-                _end(done, done.new),
-                _end(done, done.old),
+                edit_end(done, done.new),
+                edit_end(done, done.old),
             )
             if _place(edit) < (new_line, new_column):
                 return None
@@ -93,6 +93,7 @@ def _place(edit: Edit) -> tuple[int, int]:
     return edit.line, edit.column
 
 
-def _end(edit: Edit, text: str) -> tuple[int, int]:
+def edit_end(edit: Edit, text: str) -> tuple[int, int]:
+    """The line and column just past `text`, if it starts where the edit does."""
     breaks = text.count("\n")
     return edit.line + breaks, len(text) - text.rfind("\n") if breaks else edit.column + len(text)

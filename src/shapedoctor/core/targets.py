@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from shapedoctor.core.usercode import Recipe
+if TYPE_CHECKING:
+    from shapedoctor.core.usercode import Recipe
 
 
 class Kind(Enum):
@@ -31,7 +32,7 @@ MODELS = frozenset({Kind.CAFFE, Kind.ONNX, Kind.KERAS, Kind.TORCH, Kind.PADDLE})
 DATA = frozenset({Kind.IMAGES, Kind.ARRAYS, Kind.DATASET})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Target:
     """A file (`path`), named Python code (`recipe` and `value`) or a live object (`value`)."""
 
@@ -39,6 +40,8 @@ class Target:
     name: str
     """As the user typed it, or a live object's class."""
     path: Path | None = None
-    recipe: Recipe | None = None
+    recipe: "Recipe | None" = None
     value: Any = None
     """For a recipe that names a model, None: its framework builds it, without weights if it can."""
+    found: bool = False
+    """Found in a project's folder, rather than named."""

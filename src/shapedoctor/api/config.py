@@ -1,0 +1,86 @@
+"""`[tool.shapedoctor]` in the nearest `pyproject.toml`."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from os.path import relpath
+from pathlib import Path
+from typing import Any
+
+from shapedoctor.api.settings import parse_settings
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.language import tr
+from shapedoctor.core.options import Options
+from shapedoctor.core.targets import Target
+
+_PLURALS = {
+    "inputs": "input", "layer_outputs": "layer_output", "stages": "stage", "streams": "stream",
+}  # fmt: skip
+# A cloned project must not be able to run code, or send data elsewhere, by being checked.
+_COMMAND_LINE_ONLY = {"loss", "scheduler"}
+
+
+@dataclass(frozen=True)
+class Config:
+    """What the caller gave, over the table for a target's file, over the project's table."""
+
+    given: Mapping[str, Any]
+    root: Path = Path()
+    project: Mapping[str, Any] = field(default_factory=dict)
+    files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    settled: Options | None = None
+
+    @classmethod
+    def find(cls, given: Mapping[str, Any]) -> "Config":
+        given = {name: value for name, value in given.items() if value is not None}
+        parse_settings(given)
+        candidates = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
+        path = next(filter(Path.is_file, candidates), None)
+        if path is None:
+            return cls(given)
+        try:
+            project = _read_table(path)
+            files = project.pop("files", {}).items()
+            per_file = {pattern: _settings(table, path.parent) for pattern, table in files}
+            return cls(given, path.parent, _settings(project, path.parent), per_file)
+        except (ValueError, AttributeError, TypeError) as error:
+            raise CannotCheck(f"{path}: {error}") from None
+
+    def fixed(self, options: Options) -> "Config":
+        """A config that gives these options, if a checker changed them, for every target."""
+        return self if options == self.options() else replace(self, settled=options)
+
+    def options(self, target: Target | None = None) -> Options:
+        if self.settled:
+            return self.settled
+        settings = dict(self.project)
+        file = target and (target.path or (target.recipe and target.recipe.home))
+        for pattern, table in self.files.items():
+            if file and fnmatch(relpath(file, self.root), pattern):
+                settings.update(table)
+        if "streams_from" in self.given:
+            settings.pop("stream", None)
+        return parse_settings({**settings, **self.given})
+
+
+def _read_table(path: Path) -> dict[str, Any]:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "tool.shapedoctor" not in text:
+        return {}
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return dict(tomllib.loads(text).get("tool", {}).get("shapedoctor", {}))
+
+
+def _settings(table: Mapping[str, Any], root: Path) -> dict[str, Any]:
+    names = (name.lower().replace("-", "_") for name in table)
+    settings = dict(zip((_PLURALS.get(name, name) for name in names), table.values(), strict=True))
+    for name in _COMMAND_LINE_ONLY & settings.keys():
+        raise ValueError(tr("{name} can be given only on the command line", name=name))
+    if "streams_from" in settings:
+        settings["streams_from"] = relpath(root / settings["streams_from"])
+    parse_settings(settings)
+    return settings

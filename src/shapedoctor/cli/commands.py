@@ -1,0 +1,150 @@
+"""One function per command. Each returns its exit code."""
+
+import re
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from shapedoctor.api import jobs
+from shapedoctor.api.config import Config
+from shapedoctor.api.dispatch import checker, load_model, recognise, without_ignored
+from shapedoctor.api.report import Report
+from shapedoctor.api.settings import Settings
+from shapedoctor.cli.output import Output
+from shapedoctor.core import report as core
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.language import tr
+from shapedoctor.core.targets import Kind
+from shapedoctor.core.wording import command
+from shapedoctor.models.graph import Model
+from shapedoctor.render.text import render_repair, render_text
+
+_MOST_SIZES = 100_000
+
+
+def check(args: Namespace) -> int:
+    output = Output(args)
+    report = jobs.check(*args.targets, **_settings(args))
+    output.report(report, lambda colour: render_text(report, colour, _how_to_apply(report, args)))
+    return 0 if args.allow_unchecked and not report.errors else report.exit_code
+
+
+def fix(args: Namespace) -> int:
+    output = Output(args)
+    report = jobs.fix(
+        *args.targets, write=args.write, pick=args.pick, output=args.copy, **_settings(args)
+    )
+    output.report(report, lambda colour: _repair_text(report, colour, args))
+    return report.exit_code
+
+
+def explain(args: Namespace) -> int:
+    output = Output(args)
+    log = sys.stdin.buffer if args.log == "-" else Path(args.log)
+    report = jobs.explain(log, *args.targets, **_settings(args))
+    output.report(report)
+    return report.exit_code
+
+
+def run(args: Namespace) -> int:
+    from shapedoctor.watch.run import run as run_script
+
+    argv = args.script[1:] if args.script[:1] == ["--"] else args.script
+    if not argv:
+        raise CannotCheck(tr("name the script to run; see `shapedoctor run --help`"))
+    options = Config.find(_settings(args)).options()
+    # Standard output is the script's own, unless the report is all that was asked for.
+    output = Output(args, sys.stdout if args.preflight or args.format else sys.stderr)
+    return run_script(
+        argv,
+        module=args.module,
+        preflight=args.preflight,
+        skip_bad=args.skip_bad,
+        options=options,
+        show=lambda report: output.report(without_ignored(report, options)),
+    )
+
+
+def shapes(args: Namespace) -> int:
+    from shapedoctor.models.diagnosis import survey
+    from shapedoctor.render.listings import shapes_json, shapes_text
+
+    output = Output(args)
+    report = survey(_model(args))
+
+    def text(colour: bool) -> str:
+        listing = shapes_text(report.models[0], colour)
+        why = tr("For the cause, run: {command}", command=_again("check", [args.model], args))
+        verdict = render_text(report, colour, why if report.errors else "")
+        return f"{listing}\n{verdict}" if report.findings or report.unchecked else listing
+
+    if output.format == "json":
+        output.json(shapes_json(report))
+    else:
+        output.text(text)
+    return report.exit_code
+
+
+def sizes(args: Namespace) -> int:
+    from shapedoctor.models.sizes import working_sizes
+    from shapedoctor.render.listings import sizes_json, sizes_text
+
+    output = Output(args)
+    ends = re.fullmatch(r"(\d{1,9})\s*(?:[:,-]|\.\.)\s*(\d{1,9})", args.range.strip())
+    first, last = map(int, ends.groups()) if ends else (0, 0)
+    if not 0 < first <= last < first + _MOST_SIZES:
+        message = tr(
+            "--range is FIRST:LAST, such as 16:256, of at most {most} sizes", most=_MOST_SIZES
+        )
+        raise CannotCheck(message)
+    found = working_sizes(_model(args), first, last)
+    if output.format == "json":
+        output.json(sizes_json(found))
+    else:
+        output.text(lambda colour: sizes_text(found, colour))
+    return 1 if not found.works else 2 if found.unchecked else 0
+
+
+def convert(args: Namespace) -> int:
+    output = Output(args)
+    options = Config.find(_settings(args)).options()
+    report: core.Report = checker(Kind.CTF).convert(Path(args.images), Path(args.ctf), options)
+    report = without_ignored(report, options)
+    output.report(report)
+    return report.exit_code
+
+
+def _settings(args: Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(args).items() if name in Settings.__annotations__}
+
+
+def _model(args: Namespace) -> Model:
+    config = Config.find(_settings(args))
+    target, *others = recognise([args.model], config.options())
+    if others:
+        raise CannotCheck(tr("{name} holds several files; name one model", name=args.model))
+    return load_model(target, config.options(target))
+
+
+def _again(name: str, targets: list[str], args: Namespace, *extra: object) -> str:
+    """Another command on the same targets, with the same options."""
+    words = []
+    for option, value in _settings(args).items():
+        for each in value if isinstance(value, list) else [value] if value else []:
+            words += ["--" + option.replace("_", "-"), *([] if each is True else [each])]
+    return command(name, *targets, *words, *extra)
+
+
+def _how_to_apply(report: Report, args: Namespace) -> str:
+    if not any(fix.verified and fix.edits for error in report.errors for fix in error.fixes):
+        return ""
+    pick = ["--pick", args.pick] if getattr(args, "pick", None) else []
+    return tr("Apply with: {command}", command=_again("fix", args.targets, args, *pick, "--write"))
+
+
+def _repair_text(report: Report, colour: bool, args: Namespace) -> str:
+    next_step = "" if report.written else _how_to_apply(report, args)
+    if not report.diff or report.exit_code:
+        return render_text(report, colour, next_step)
+    return render_repair(report, report.diff, colour, next_step)

@@ -1,0 +1,80 @@
+"""The `shapedoctor` command."""
+
+import os
+import sys
+from argparse import Namespace
+from itertools import pairwise
+
+from shapedoctor.cli.parser import build_parser
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.language import LANGUAGES, set_language, tr
+
+
+def main() -> int:
+    words = sys.argv[1:]
+    try:
+        args = _parse(words)
+        if args.command == "run":  # The script's own exits and interrupts pass through.
+            return _run(args)
+        return _run_guarded(args)
+    except CannotCheck as error:
+        return _fail(str(error))
+
+
+def _parse(words: list[str]) -> Namespace:
+    if "run" not in words:  # `--help` needs the language first; a script may have its own `--lang`.
+        for flag, value in pairwise(words):
+            if flag == "--lang" and value in LANGUAGES:
+                set_language(value)
+    parser = build_parser()
+    args, extra = parser.parse_known_args(words)
+    # argparse takes targets only in one run; users also put them after the options.
+    if extra and (not hasattr(args, "targets") or any(word.startswith("-") for word in extra)):
+        parser.error(tr("unrecognised arguments: {words}", words=" ".join(extra)))
+    if extra:
+        args.targets = [*args.targets, *extra]
+    if hasattr(args, "lang"):
+        set_language(args.lang)
+    if args.command is None:
+        parser.print_help(sys.stderr)
+        parser.exit(2)
+    if args.command == "completion":
+        import shtab
+
+        sys.stdout.write(shtab.complete(parser, args.shell) + "\n")
+        parser.exit()
+    return args
+
+
+def _run(args: Namespace) -> int:
+    from shapedoctor.cli import commands
+
+    status: int = getattr(commands, args.command)(args)
+    return status
+
+
+def _run_guarded(args: Namespace) -> int:
+    from shapedoctor.api.jobs import os_errors_explained
+
+    try:
+        with os_errors_explained():
+            return _run(args)
+    except KeyboardInterrupt:
+        return _fail(tr("interrupted"), 130)
+    except BrokenPipeError:  # As in `| head`. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if isinstance(error, CannotCheck) or os.environ.get("SHAPEDOCTOR_DEBUG"):
+            raise
+        # Python's own exit code, 1, would claim that errors were found.
+        message = "internal error, a bug in shapedoctor (SHAPEDOCTOR_DEBUG=1 shows where): {!r}"
+        return _fail(message.format(error))
+
+
+def _fail(message: str, status: int = 2) -> int:
+    from shapedoctor.cli.console import write
+    from shapedoctor.render.text import plain
+
+    write(sys.stderr, f"shapedoctor: {plain(message)}\n")
+    return status

@@ -1,0 +1,174 @@
+"""The command line's grammar. It imports no checker, so that `--help` is instant."""
+
+import argparse
+from typing import Any, NoReturn
+
+from shapedoctor import __version__
+from shapedoctor.core.language import LANGUAGES, tr
+
+_REPORT_FORMATS = ("text", "json", "sarif", "html")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        from shapedoctor.core.errors import CannotCheck
+
+        raise CannotCheck(
+            tr("{message}; see `{command} --help`", message=message, command=self.prog)
+        )
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="shapedoctor",
+        description=tr("Find shape faults before training, name the cause and prove a repair."),
+        epilog=tr("Exit codes: 0 no error found, 1 errors found, 2 could not check."),
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"shapedoctor {__version__}")
+    _language(parser)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    target = tr("a file, a folder, or FILE.py:name for a dataset, loader or model (which runs it)")
+    check = command("check", tr("find every fault in models and data"))
+    _path(check, "targets", nargs="+", metavar="TARGET", help=target)
+    _all_options(check)
+    _reporting(check).add_argument(
+        "--allow-unchecked",
+        action="store_true",
+        help=tr("exit 0, not 2, if no error was found but a part could not be checked"),
+    )
+
+    fix = command("fix", tr("show the best verified repair, or apply it"))
+    _path(fix, "targets", nargs="+", metavar="TARGET", help=target)
+    fix.add_argument("--write", action="store_true", help=tr("edit the model's file in place"))
+    fix.add_argument("--pick", type=int, metavar="N", help=tr("use fix N as `check` lists it"))
+    _path(fix, "--output", dest="copy", metavar="PATH", help=tr("write a repaired copy"))
+    _all_options(fix)
+    _image_options(fix)
+    _reporting(fix, output=False)
+
+    explain = command("explain", tr("diagnose a crash log"))
+    _path(explain, "log", metavar="LOG", help=tr("the log, or - for standard input"))
+    _path(explain, "targets", nargs="*", default=[], metavar="TARGET", help=target)
+    _all_options(explain)
+    _reporting(explain)
+
+    run = command("run", tr("run a training script, unchanged, under watch"))
+    run.add_argument("--preflight", action="store_true", help=tr("check its loaders, then stop"))
+    run.add_argument("--skip-bad", action="store_true", help=tr("train on past bad samples"))
+    run.add_argument("-m", dest="module", action="store_true", help=tr("SCRIPT is a module"))
+    _path(run, "script", nargs=argparse.REMAINDER, metavar="SCRIPT", help=tr("and its arguments"))
+    _data_options(run)
+    _reporting(run)
+
+    shapes = command("shapes", tr("list each layer's output shapes and parameter count"))
+    sizes = command("sizes", tr("find which square input sizes work, and the rule"))
+    sizes.add_argument(
+        "--range", default="16:256", metavar="A:B", help=tr("both ends included (default 16:256)")
+    )
+    for listing in (shapes, sizes):
+        _path(listing, "model", metavar="MODEL", help=tr("a model file, or FILE.py:name"))
+        _model_options(listing)
+        _reporting(listing, formats=("text", "json"), findings=False)
+
+    convert = command("convert", tr("write a correct CTF file from images"))
+    _path(convert, "images", metavar="IMAGES", help=tr("class folders, or a list file"))
+    _path(convert, "ctf", metavar="OUT.ctf", help=tr("the file to write"))
+    _image_options(convert).add_argument(
+        "--sparse-labels", action="store_true", default=None, help=tr("write 3:1, not one-hot")
+    )
+    _reporting(convert)
+
+    completion = command("completion", tr("print a shell completion script"))
+    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+    return parser
+
+
+def _all_options(parser: argparse.ArgumentParser) -> None:
+    _model_options(parser).add_argument(
+        "--loss", metavar="LOSS", help=tr("mse, cross_entropy, … or FILE.py:name")
+    )
+    data = _data_options(parser)
+    data.add_argument("--batch-size", metavar="N", help=tr("the loader's, to predict the step"))
+    data.add_argument("--scheduler", metavar="ADDRESS", help=tr("scan on this Dask cluster"))
+    ctf = parser.add_argument_group(tr("CNTK text files"))
+    ctf.add_argument(
+        "--stream",
+        action="append",
+        metavar="FIELD:DIM[:sparse][:mb]",
+        help=tr("a declared stream; repeatable; inferred if none is given"),
+    )
+    _path(ctf, "--streams-from", metavar="SCRIPT", help=tr("read StreamDefs without running it"))
+    ctf.add_argument(
+        "--frame-mode", action="store_true", default=None, help=tr("as frame_mode=True")
+    )
+
+
+def _model_options(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group(tr("models"))
+    add = group.add_argument
+    add(
+        "--input",
+        action="append",
+        metavar="[NAME=]1,3,224,224",
+        help=tr("an input's shape; repeatable"),
+    )
+    add(
+        "--layer-output",
+        action="append",
+        metavar="NAME=1,3,8,8",
+        help=tr("the output of a Caffe layer that cannot be checked; repeatable"),
+    )
+    add("--phase", metavar="{train,test}", help=tr("the Caffe phase"))
+    add("--stage", action="append", metavar="S", help=tr("a Caffe stage; repeatable"))
+    add("--level", metavar="N", help=tr("the Caffe level"))
+    return group
+
+
+def _data_options(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group(tr("data"))
+    add = group.add_argument
+    add("--expect", metavar="25,20", help=tr("the shape of a sample's first field"))
+    add("--workers", metavar="N", help=tr("processes (default: all cores, for a big job)"))
+    add("--timeout", metavar="SECONDS", help=tr("after which a sample has hung (default 60)"))
+    return group
+
+
+def _image_options(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group(tr("images to write (default: like most of them)"))
+    group.add_argument("--size", metavar="H,W", help=tr("height and width"))
+    group.add_argument("--mode", metavar="{grey,rgb,rgba}", help=tr("channels"))
+    return group
+
+
+def _reporting(
+    parser: argparse.ArgumentParser,
+    formats: tuple[str, ...] = _REPORT_FORMATS,
+    output: bool = True,
+    findings: bool = True,
+) -> Any:
+    group = parser.add_argument_group(tr("reporting"))
+    group.add_argument("--format", choices=formats, type=str.lower, help=tr("default: text"))
+    if output:
+        _path(group, "--output", metavar="PATH", help=tr("write the report here"))
+    if findings:
+        group.add_argument(
+            "--ignore", action="append", metavar="CODE", help=tr("a code or family; repeatable")
+        )
+    _language(group)
+    return group
+
+
+def _language(parser: Any) -> None:
+    summary = tr("default: from the locale")
+    parser.add_argument("--lang", choices=LANGUAGES, default=argparse.SUPPRESS, help=summary)
+
+
+def _path(parser: Any, *names: str, **how: Any) -> None:
+    """Add an argument that the shell completes as a file name."""
+    completers = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
+    parser.add_argument(*names, **how).complete = completers
