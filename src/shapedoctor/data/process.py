@@ -1,0 +1,183 @@
+"""One reading process: how it is started, and how it makes itself at home."""
+
+import faulthandler
+import multiprocessing
+import os
+import pickle
+import signal
+import stat
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.frames import error_text
+from shapedoctor.core.language import language, set_language
+from shapedoctor.data.census import Census
+from shapedoctor.data.reading import Source, read_stretch
+
+_NOT_READING = -1
+_STARTING = threading.Lock()
+
+
+class CannotStart(Exception):
+    """The source cannot be carried to another process."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A pickled source, and the surroundings that it needs in a fresh interpreter."""
+
+    pickled: bytes
+    folder: Path
+    search_path: tuple[str, ...]
+    language: str
+
+    @classmethod
+    def of(cls, source: Source) -> "Parcel":
+        import cloudpickle
+
+        try:
+            return cls(cloudpickle.dumps(source), Path.cwd(), tuple(sys.path), language())
+        except Exception as error:
+            raise CannotStart(error_text(error)) from error
+
+    def open(self) -> Any:
+        set_language(self.language)
+        with suppress(OSError):  # A cluster's machines need not have the client's folder.
+            os.chdir(self.folder)
+        sys.path += [folder for folder in self.search_path if folder not in sys.path]
+        return pickle.loads(self.pickled)
+
+
+def can_fork() -> bool:
+    """Forking copies any dataset for free, but CUDA, TensorFlow and JAX do not survive it."""
+    torch = sys.modules.get("torch")
+    uses_cuda = torch is not None and torch.cuda.is_initialized()
+    return (
+        sys.platform == "linux" and not uses_cuda and not {"tensorflow", "jax"} & set(sys.modules)
+    )
+
+
+class Worker:
+    def __init__(self, source: Source | Parcel) -> None:
+        context: Any = multiprocessing.get_context(
+            "spawn" if isinstance(source, Parcel) else "fork"
+        )
+        self.connection, theirs = context.Pipe()
+        self._cursor = context.RawArray("q", [_NOT_READING])
+        self._process = context.Process(target=_serve, args=(source, theirs, self._cursor))
+        with _free_to_start(hide_main=isinstance(source, Parcel)):
+            self._process.start()
+        theirs.close()
+        self._last_move = _NOT_READING, time.monotonic()
+
+    @property
+    def position(self) -> int:
+        return int(self._cursor[0])
+
+    def send(self, stretch: range) -> None:
+        self._cursor[0] = _NOT_READING
+        with suppress(OSError):  # If it has died, `receive` will say so.
+            self.connection.send(stretch)
+
+    def receive(self) -> Census | None:
+        """None if the process has died."""
+        try:
+            answer: Census | Exception = self.connection.recv()
+        except (EOFError, OSError):
+            return None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def is_alive(self) -> bool:
+        return bool(self._process.is_alive())
+
+    def stalled_for(self) -> float:
+        """Seconds spent on the present sample. Building the dataset may take as long as it likes."""
+        position, now = self.position, time.monotonic()
+        if position == _NOT_READING or position != self._last_move[0]:
+            self._last_move = position, now
+        return now - self._last_move[1]
+
+    def stop(self) -> int:
+        """Returns the exit code."""
+        self._process.kill()
+        self._process.join()
+        self.connection.close()
+        return int(self._process.exitcode)
+
+
+@contextmanager
+def _free_to_start(hide_main: bool) -> Iterator[None]:
+    """Let a daemon, such as a Dask worker, have a child, which must not run the user's script."""
+    with _STARTING, warnings.catch_warnings():
+        # Loaders fork beside the frameworks' threads too; Python 3.12 warns of it.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        current, main = multiprocessing.current_process(), sys.modules["__main__"]
+        daemon, current.daemon = current.daemon, False
+        if hide_main:
+            sys.modules["__main__"] = ModuleType("__main__")
+        try:
+            yield
+        finally:
+            current.daemon, sys.modules["__main__"] = daemon, main
+
+
+def _serve(given: Source | Parcel, connection: Any, shared: Any) -> None:
+    _settle(forked=not isinstance(given, Parcel))
+    try:
+        source = given.open() if isinstance(given, Parcel) else given
+    except (Exception, SystemExit) as error:
+        connection.send(CannotStart(error_text(error)))
+        return
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)  # As in its own loader: OpenMP's threads do not survive a fork.
+    cursor: Any = memoryview(shared).cast("B").cast("q")
+    with suppress(EOFError, OSError):
+        while True:
+            stretch = connection.recv()
+            try:
+                connection.send(read_stretch(source, stretch, cursor))
+            except CannotCheck as error:
+                connection.send(error)
+
+
+def _settle(forked: bool) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    faulthandler.disable()
+    os.dup2(2, 1)  # The report has stdout to itself.
+    sys.stdout = sys.stderr
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    if forked:
+        _own_open_files()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _own_open_files() -> None:
+    """Forked processes share each open file's position, so their reads would derail each other."""
+    import fcntl
+
+    for link in list(Path("/proc/self/fd").glob("*")):
+        with suppress(OSError):
+            number = int(link.name)
+            access = fcntl.fcntl(number, fcntl.F_GETFL) & (os.O_ACCMODE | os.O_APPEND)
+            readable = access in (os.O_RDONLY, os.O_RDWR)
+            if number > 2 and readable and stat.S_ISREG(os.fstat(number).st_mode):
+                own = os.open(link, access)
+                os.lseek(own, os.lseek(number, 0, os.SEEK_CUR), os.SEEK_SET)
+                os.dup2(own, number, inheritable=False)
+                os.close(own)

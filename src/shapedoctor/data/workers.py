@@ -1,0 +1,194 @@
+"""A pool of reading processes that names the sample on which one of them hangs or dies.
+
+Pool libraries time and retry whole tasks. Here a task is a stretch of thousands of samples, so each
+worker shows its position in shared memory, and the parent reads it when the worker stops answering.
+"""
+
+import os
+import signal
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from multiprocessing.connection import wait
+
+from shapedoctor.core.language import tr
+from shapedoctor.core.usercode import prints_to_stderr
+from shapedoctor.data.census import Census, Fault
+from shapedoctor.data.process import CannotStart, Parcel, Worker, can_fork
+from shapedoctor.data.randomness import kept_random_state
+from shapedoctor.data.reading import Piece, Source, Stream, read_stretch
+
+MOST_IN_A_ROW = {"sample/hangs": 5, "sample/crashes": 100}
+"""After this many with no sample read between them, the fault is not the samples'."""
+
+_POLL_SECONDS = 0.1
+_WORTH_FORKING_SECONDS = 0.5
+_WORTH_SPAWNING_SECONDS = 15.0
+
+
+class GaveUp(Exception):
+    """The scan cannot go on; the message says why."""
+
+
+def local_pieces(
+    source: Source, stretches: Sequence[range], workers: int | None, timeout: float
+) -> Generator[Piece, None, None]:
+    try:
+        with closing(Pool(source if can_fork() else Parcel.of(source), timeout)) as pool:
+            if isinstance(source, Stream):
+                yield from _followed(pool, iter(stretches))
+            else:
+                yield from pool.read(iter(stretches), workers, len(source))
+    except CannotStart:
+        yield from _read_here(source, stretches)
+
+
+class Pool:
+    def __init__(self, source: Source | Parcel, timeout: float) -> None:
+        self._source, self._timeout = source, timeout
+        self._idle: list[Worker] = []
+        self._busy: dict[Worker, range] = {}
+        self._lost_in_a_row = 0
+        self._has_read = False
+
+    def read(
+        self, stretches: Iterator[range], workers: int | None, total: int = 0
+    ) -> Iterator[Piece]:
+        """With no number of `workers`, one starts, and the rest join once the job proves long."""
+        again: list[range] = []
+        size, began, done = workers or 1, time.monotonic(), 0
+        while True:
+            while len(self._busy) < size and (
+                stretch := again.pop() if again else next(stretches, None)
+            ):
+                self.start(stretch)
+            if not self._busy:
+                return
+            for stretch, index, outcome in self.finished():
+                if isinstance(outcome, Fault):
+                    again += filter(
+                        None, (range(index + 1, stretch.stop), range(stretch.start, index))
+                    )
+                census = _census_of(index, outcome) if isinstance(outcome, Fault) else outcome
+                done += census.seen
+                yield index, census
+                self._count_losses(outcome)
+            if (
+                workers is None
+                and size == 1
+                and self._is_long(time.monotonic() - began, done, total)
+            ):
+                size = _cores()
+
+    def start(self, stretch: range) -> None:
+        worker = self._idle.pop() if self._idle else Worker(self._source)
+        self._busy[worker] = stretch
+        worker.send(stretch)
+
+    def finished(self) -> Iterator[tuple[range, int, Census | Fault]]:
+        """Wait a moment. Gives each ended stretch with its start and census, or its lost sample."""
+        ready = wait([worker.connection for worker in self._busy], _POLL_SECONDS)
+        for worker, stretch in list(self._busy.items()):
+            answered = worker.connection in ready
+            if answered and (census := self._receive(worker)) is not None:
+                self._idle.append(worker)
+                del self._busy[worker]
+                yield stretch, stretch.start, census
+            elif answered or not worker.is_alive() or worker.stalled_for() > self._timeout:
+                fault = _hang(self._timeout) if not answered and worker.is_alive() else None
+                exit_code = worker.stop()
+                del self._busy[worker]
+                if worker.position not in stretch:
+                    raise self._broken(_ending(exit_code))
+                yield stretch, worker.position, fault or _crash(exit_code)
+
+    def close(self) -> None:
+        for worker in (*self._idle, *self._busy):
+            worker.stop()
+        self._idle, self._busy = [], {}
+
+    def _receive(self, worker: Worker) -> Census | None:
+        try:
+            census = worker.receive()
+        except CannotStart as error:
+            raise self._broken(str(error)) from error
+        self._has_read |= census is not None
+        return census
+
+    def _broken(self, why: str) -> Exception:
+        if self._has_read or self._lost_in_a_row:
+            return GaveUp(tr("a worker process failed between samples ({why})", why=why))
+        return CannotStart(why)
+
+    def _count_losses(self, outcome: Census | Fault) -> None:
+        self._lost_in_a_row = self._lost_in_a_row + 1 if isinstance(outcome, Fault) else 0
+        if isinstance(outcome, Fault) and self._lost_in_a_row >= MOST_IN_A_ROW[outcome.code]:
+            raise GaveUp(tr("{count} samples in a row hung or crashed", count=self._lost_in_a_row))
+
+    def _is_long(self, elapsed: float, done: int, total: int) -> bool:
+        worth = (
+            _WORTH_SPAWNING_SECONDS if isinstance(self._source, Parcel) else _WORTH_FORKING_SECONDS
+        )
+        return elapsed > worth / 5 and elapsed * (total - done) > worth * done
+
+
+def _followed(pool: Pool, stretches: Iterator[range]) -> Iterator[Piece]:
+    """A stream ends with its worker. What that worker had not yet sent is read by another."""
+    sent = []
+    for stretch in stretches:
+        index, outcome = _outcome(pool, stretch)
+        if isinstance(outcome, Fault):
+            if index > stretch.start:
+                for earlier in (*sent, range(stretch.start, index)):
+                    _, census = _outcome(pool, earlier)
+                    if isinstance(census, Fault):
+                        break
+                else:
+                    yield stretch.start, census  # type: ignore[misc]
+            yield index, _census_of(index, outcome)
+            raise GaveUp(tr("an iterator cannot go on past a sample that hangs or crashes"))
+        yield index, outcome
+        if outcome.seen < len(stretch):
+            return
+        sent.append(stretch)
+
+
+def _outcome(pool: Pool, stretch: range) -> tuple[int, Census | Fault]:
+    pool.start(stretch)
+    while True:
+        for _, index, outcome in pool.finished():
+            return index, outcome
+
+
+def _read_here(source: Source, stretches: Sequence[range]) -> Iterator[Piece]:
+    """The last resort, for a source that no other process can be given."""
+    for stretch in stretches:
+        with kept_random_state(), prints_to_stderr():
+            census = read_stretch(source, stretch, [0])
+        yield stretch.start, census
+        if census.seen < len(stretch):
+            return
+
+
+def _census_of(index: int, fault: Fault) -> Census:
+    census = Census(seen=1)
+    census.fault(index, fault)
+    return census
+
+
+def _hang(timeout: float) -> Fault:
+    problem = tr("reading takes more than {seconds} s (see --timeout)", seconds=f"{timeout:g}")
+    return Fault("sample/hangs", problem)
+
+
+def _crash(exit_code: int) -> Fault:
+    return Fault("sample/crashes", tr("reading kills its process ({how})", how=_ending(exit_code)))
+
+
+def _ending(exit_code: int) -> str:
+    names = {-number: number.name for number in signal.Signals}
+    return names.get(exit_code) or tr("exit code {code}", code=exit_code)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
