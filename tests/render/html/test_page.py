@@ -1,0 +1,179 @@
+"""The page, as real Chromium shows it."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from shapedoctor.core.findings import Detail
+from shapedoctor.core.report import Report, merged
+from shapedoctor.render.html import render_html
+from tests.support.reports import data_report, model_report
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync",
+         "--disable-quic", "--no-first-run"]  # fmt: skip
+MARKUP = "</script></style>\"'><u id=x>{{7*7}}&amp;<!--"
+LUMINANCE = """element => {
+    const context = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+    const luminance = colour => {
+        context.fillStyle = colour;
+        context.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...context.getImageData(0, 0, 1, 1).data].map(v => (v / 255) ** 2.2);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b;
+    };
+    let under = element;
+    while (getComputedStyle(under).backgroundColor === "rgba(0, 0, 0, 0)") under = under.parentNode;
+    return [getComputedStyle(element).color, getComputedStyle(under).backgroundColor].map(luminance);
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a report from a file. Any script error or request for another file fails the test."""
+    file, trouble, pages = tmp_path / "report.html", [], []
+
+    def note_request(request):
+        if request.url != file.as_uri():
+            trouble.append(request.url)
+
+    def open_page(report, **how):
+        file.write_text(render_html(report), encoding="utf-8")
+        pages.append(page := browser.new_page(offline=True, **how))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("request", note_request)
+        page.goto(file.as_uri())
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert trouble == []
+
+
+def test_a_thousand_layers_open_at_the_fault_with_both_paths_marked(show):
+    page = show(model_report(blocks=250, faulty=200))
+
+    expect(page.locator(".layer")).to_have_count(1001)
+    for mark, name in [("failing", "join200"), ("blamed", "pool200"), ("path-a", "pool200")]:
+        expect(page.locator(f".layer.{mark} b")).to_have_text(name)
+        expect(page.locator(f".layer.{mark}")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".layer.path-b b")).to_have_text(["conv200", "relu200"])
+    expect(page.locator(".edge.path-a").last).to_have_text("1×8×1×1")
+    expect(page.locator(".edge.path-b").last).to_have_text("1×8×2×2")
+    expect(page.locator("#layer-0-0")).not_to_be_in_viewport()
+
+
+def test_a_repair_is_a_diff_and_working_sizes_are_a_strip(show):
+    page = show(model_report())
+
+    expect(page.locator(".diff code")).to_have_text(["kernel_size: 3", "kernel_size: 2"])
+    expect(page.locator(".fix .chip")).to_have_text("verified")
+    marks = page.locator(".sizes .strip i")
+    assert [mark.get_attribute("title") for mark in marks.all()] == ["2", "4–6"]
+    strip, run = page.locator(".sizes .strip").bounding_box(), marks.last.bounding_box()
+    assert (run["x"] - strip["x"]) / strip["width"] == pytest.approx(3 / 20, abs=0.01)
+    expect(page.locator(".sizes .strip b.error")).to_have_text("now 3")
+
+
+def test_the_graph_is_one_tab_stop_that_arrows_and_search_move_through(show):
+    page = show(model_report(blocks=250, faulty=200))
+    focused = page.locator(":focus b")
+
+    page.get_by_role("button", name="Go to the fault").focus()
+    moves = [("Tab", "join200"), ("ArrowUp", "relu200"), ("ArrowLeft", "pool200"),
+             ("Home", "data"), ("ArrowDown", "pool0"), ("End", "join249")]  # fmt: skip
+    for key, name in moves:
+        page.keyboard.press(key)
+        expect(focused).to_have_text(name)
+        expect(focused).to_be_in_viewport()
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
+    expect(focused).to_have_text("join200")
+
+    page.get_by_label("Find a layer").press_sequentially("CONV17")
+    page.keyboard.press("Enter")
+    expect(page.locator("output")).to_have_text("conv170 1×8×2×2 → 1×8×2×2; weights 8×8×3×3")
+    expect(page.get_by_text("conv170", exact=True)).to_be_in_viewport()
+
+    page.get_by_role("link", name="pool200").press("Enter")
+    expect(focused).to_have_text("pool200")
+
+
+def test_every_one_of_a_hundred_thousand_bad_samples_can_be_found(show):
+    page = show(data_report(total=1_000_000, bad=range(900_000, 1_000_000)))
+
+    assert page.locator("*").count() < 500
+    strip = page.locator(".positions .strip").bounding_box()
+    first = page.locator(".positions .strip i").first.bounding_box()
+    assert (first["x"] - strip["x"]) / strip["width"] == pytest.approx(0.9, abs=0.01)
+    page.get_by_text("Show all 100,000").press("Enter")
+    expect(page.locator(".long pre")).to_contain_text("scans/900499.png")
+    expect(page.locator(".long pre")).not_to_contain_text("scans/900500.png")
+    page.get_by_role("button", name="Show more").press("Enter")
+    expect(page.locator(".long pre")).to_contain_text("scans/900500.png")
+    page.get_by_label("Filter").fill("999999")
+    expect(page.locator(".long pre")).to_have_text("scans/999999.png")
+
+
+def test_odd_images_stand_beside_a_normal_one(show):
+    page = show(data_report())
+
+    expect(page.locator(".counts tr")).to_have_text(["RGB900", "grey100"])
+    expect(page.locator("figure.normal + figure.odd code")).to_have_text("scans/900.png")
+    assert page.locator("figure img").evaluate_all("all => all.map(i => i.naturalWidth)") == [8, 8]
+
+
+def test_names_that_contain_markup_stay_text(show):
+    report = merged([model_report(text=MARKUP), data_report(text=MARKUP)])
+    report.details.append(Detail(rows=((MARKUP, "\udcff"),) * 40))
+    page = show(report)
+
+    page.get_by_text("Show all 100").click()
+    expect(page.locator(".long pre").first).to_contain_text(f"scans/999{MARKUP}.png")
+    expect(page.locator(".layer.failing b")).to_have_text(f"join2{MARKUP}")
+    expect(page.locator("output")).to_contain_text(f"join2{MARKUP}")
+    expect(page.locator("del")).to_have_text(f"3{MARKUP}")
+    assert page.locator("figure img").first.get_attribute("alt") == f"first{MARKUP}.png"
+    expect(page.locator("u, #x")).to_have_count(0)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_is_legible_in_the_system_scheme_and_in_the_other(show, scheme):
+    page = show(merged([model_report(), data_report()]), color_scheme=scheme)
+    texts = "h1 h3 .chip.error .chip.good .where .jump .edge.path-b .failing>b em.blamed .axis"
+
+    for dark in (scheme == "dark", scheme != "dark"):
+        assert (page.locator("h1").evaluate(LUMINANCE)[1] < 0.1) == dark
+        for selector in texts.split():
+            low, high = sorted(page.locator(selector).first.evaluate(LUMINANCE))
+            assert (high + 0.05) / (low + 0.05) >= 4.5, selector
+        page.get_by_label("Light or dark").press("Enter")
+
+
+def test_long_names_do_not_widen_a_phone_screen(show):
+    long = "_" * 200
+    report = merged([model_report(text=long), data_report(text=long)])
+    page = show(report, viewport={"width": 380, "height": 700})
+
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+@pytest.mark.parametrize(
+    ("report", "headline"),
+    [
+        (Report(checked=["a net"]), "✓No error found"),
+        (Report(unchecked=["a layer"]), "!No error found, but not everything was checked"),
+        (data_report(), "×1 error found"),
+    ],
+)
+def test_the_headline_gives_no_all_clear_for_what_was_not_checked(show, report, headline):
+    expect(show(report).locator("h1")).to_have_text(headline)
