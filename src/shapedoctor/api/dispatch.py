@@ -15,6 +15,7 @@ from shapedoctor.core.language import tr, trn
 from shapedoctor.core.options import Options
 from shapedoctor.core.report import Report, merged
 from shapedoctor.core.targets import DATA, MODELS, Kind, Target
+from shapedoctor.core.wording import few
 from shapedoctor.models.graph import Model
 
 _HOMES = {
@@ -118,7 +119,9 @@ def _check(target: Target, targets: Sequence[Target], options: Options) -> Repor
 def _model_reports(target: Target, targets: Sequence[Target], options: Options) -> Iterator[Report]:
     from shapedoctor.models.diagnosis import diagnose
 
-    data = [other for other in targets if other.kind in DATA]
+    data = [other for other in targets if other.kind in DATA - {Kind.ARRAYS}]
+    if arrays := _paths(targets, Kind.ARRAYS):  # Features and labels often lie in two files.
+        data.append(Target(Kind.ARRAYS, few(arrays), arrays[0], value=tuple(arrays)))
     takes_checkpoints = target.kind in _WEIGHTS_OF[Kind.CHECKPOINT]
     weights = _paths(targets, Kind.CHECKPOINT) if takes_checkpoints else []
     if weights:

@@ -11,6 +11,7 @@ from shapedoctor.api.config import Config
 from shapedoctor.api.dispatch import checker, load_model, recognise, without_ignored
 from shapedoctor.api.report import Report
 from shapedoctor.api.settings import Settings
+from shapedoctor.cli.console import claim_stdout
 from shapedoctor.cli.output import Output
 from shapedoctor.core import report as core
 from shapedoctor.core.errors import CannotCheck
@@ -54,15 +55,25 @@ def run(args: Namespace) -> int:
     if not argv:
         raise CannotCheck(tr("name the script to run; see `shapedoctor run --help`"))
     options = Config.find(_settings(args)).options()
-    # Standard output is the script's own, unless the report is all that was asked for.
-    output = Output(args, sys.stdout if args.preflight or args.format else sys.stderr)
+    output = Output(args)
+    if output.format != "text" and not output.path:
+        output.stream = claim_stdout()
+    elif not args.preflight:
+        output.stream = sys.stderr  # Standard output is the script's own.
+
+    def show(report: core.Report) -> None:
+        report = without_ignored(report, options)
+        says_something = report.findings or report.details or report.unchecked
+        if says_something or args.preflight or args.format or output.path:
+            output.report(report)
+
     return run_script(
         argv,
         module=args.module,
         preflight=args.preflight,
         skip_bad=args.skip_bad,
         options=options,
-        show=lambda report: output.report(without_ignored(report, options)),
+        show=show,
     )
 
 

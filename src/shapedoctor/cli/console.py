@@ -20,6 +20,14 @@ def wants_colour(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def claim_stdout() -> TextIO:
+    """Keep standard output for the report: whatever else writes to it now goes to stderr."""
+    sys.stdout.flush()
+    kept = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    os.dup2(2, 1)
+    return kept
+
+
 def write(stream: TextIO, text: str) -> None:
     if sys.platform == "win32":
         import colorama

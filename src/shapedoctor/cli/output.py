@@ -15,8 +15,8 @@ from shapedoctor.render.text import render_text
 
 
 class Output:
-    def __init__(self, args: Namespace, stream: TextIO | None = None) -> None:
-        self.stream = stream or sys.stdout
+    def __init__(self, args: Namespace) -> None:
+        self.stream: TextIO = sys.stdout
         self.path = Path(args.output).absolute() if getattr(args, "output", None) else None
         suffix = self.path.suffix[1:].lower() if self.path else ""
         self.format: str = args.format or (

@@ -187,6 +187,8 @@ class Graph:
     nodes: list[Node] = field(default_factory=list)
     inputs: dict[str, Tensor] = field(default_factory=dict)
     """By name. Every known axis of an input is a knob with the role INPUT."""
+    outputs: list[Tensor] = field(default_factory=list)
+    """What the model returns, in order, where the framework says so."""
     image_axes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     """The spatial axes of the inputs that have any: what `sizes` varies."""
     faults: list[Fault] = field(default_factory=list)
@@ -203,3 +205,22 @@ class Graph:
     @property
     def errors(self) -> list[Fault]:
         return [fault for fault in self.faults if fault.severity == "error"]
+
+    @property
+    def image_knobs(self) -> list[Knob]:
+        """The heights and widths of the inputs."""
+        dims = (
+            (self.inputs[name].dims or ())[axis]
+            for name, axes in self.image_axes.items()
+            for axis in axes
+        )
+        return list(dict.fromkeys(dim for dim in dims if isinstance(dim, Knob)))
+
+    def inputs_with(self, changes: Changes) -> Inputs:
+        """The shapes of the inputs that these changes touch. An unknown axis is taken as 1."""
+        values: Mapping[Dim, int] = dict(changes.items())
+        return {
+            name: tuple(values.get(dim, dim.value) or 1 for dim in tensor.dims)
+            for name, tensor in self.inputs.items()
+            if tensor.dims and not values.keys().isdisjoint(tensor.dims)
+        }

@@ -1,0 +1,56 @@
+"""A graph as renderers see it: plain shapes, with the fault and its two paths marked."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.exhibits import LayerShapes, ModelExhibit, WorkingSizes
+from shapedoctor.models.dims import Dim, plain
+from shapedoctor.models.graph import Fault, Graph, Model, Node
+from shapedoctor.models.sizes import working_sizes
+from shapedoctor.models.story import branches
+
+_TRACED_STRIP = 32
+
+
+def exhibit(
+    model: Model, graph: Graph, faults: Sequence[Fault] = (), blamed: Iterable[Node] = ()
+) -> ModelExhibit:
+    layers = tuple(
+        LayerShapes(
+            node.name,
+            node.type,
+            {tensor.name: tensor.shape for tensor in node.outputs},
+            tuple(map(plain, node.params)),
+            tuple((tensor.node.position, tensor.shape) for tensor in node.inputs),
+        )
+        for node in graph.nodes
+    )
+    return ModelExhibit(
+        model.name,
+        layers,
+        failing=tuple(fault.node.position for fault in faults),
+        blamed=tuple(node.position for node in blamed),
+        paths=tuple(_path(faults[0], line) for line in branches(faults[0])[0]) if faults else (),
+        sizes=lambda: _strip(model, graph),
+    )
+
+
+def _path(fault: Fault, line: Sequence[Dim]) -> tuple[int, ...]:
+    """The layers through which one of the disagreeing sizes reached the failing one."""
+    sizes, node, path = set(line), fault.node, []
+    while tensor := next((t for t in node.inputs if not sizes.isdisjoint(t.dims or ())), None):
+        node = tensor.node
+        path.append(node.position)
+    return tuple(reversed(path))
+
+
+def _strip(model: Model, graph: Graph) -> WorkingSizes | None:
+    side = max((knob.value for knob in graph.image_knobs), default=0)
+    if graph.replayable:
+        first, last = max(min(16, side), side - 512), max(256, side + 64)
+    else:
+        first, last = max(1, side - _TRACED_STRIP // 2), side + _TRACED_STRIP // 2
+    with suppress(CannotCheck):
+        return working_sizes(model, first, last) if side else None
+    return None

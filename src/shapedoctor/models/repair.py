@@ -1,0 +1,151 @@
+"""The repair search. A repair is a claim that was re-run: the edited source is read afresh and
+traced in every state, and must then show no error."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.findings import Edit
+from shapedoctor.core.options import Inputs
+from shapedoctor.core.source import chained
+from shapedoctor.models.blame import FURTHER_EDIT, Blame, Cure
+from shapedoctor.models.graph import Fault, Graph, Model
+
+_MOST_TRACES = 30
+_ENOUGH_REPAIRS = 3
+_FOLLOW_UPS = 3
+_HOPELESS = 9.0
+"""A cure this far behind a verified one, in log odds, is not worth a trace."""
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """The model, in each of its states, after some cures."""
+
+    models: Sequence[Model]
+    graphs: Sequence[Graph]
+    steps: tuple[tuple[Fault, Cure], ...] = ()
+    edits: tuple[Edit, ...] = ()
+    inputs: Inputs | None = None
+
+    @cached_property
+    def errors(self) -> list[Fault]:
+        return [fault for graph in self.graphs for fault in graph.errors]
+
+    @property
+    def score(self) -> float:
+        """Later cures only complete the first, so they can count against it but not for it."""
+        later = (min(cure.score, 3.0) + FURTHER_EDIT for _, cure in self.steps[1:])
+        return self.steps[0][1].score + sum(later) if self.steps else 0.0
+
+    def model_of(self, fault: Fault) -> Model:
+        return self.models[self.graphs.index(fault.node.graph)]
+
+
+@dataclass
+class Outcome:
+    verified: list[Attempt]
+    """Best first."""
+    untestable: list[Cure]
+    """Right by the arithmetic, but the source cannot be edited safely."""
+    refuted: list[Cure]
+
+
+def search(start: Attempt, blame: Blame, cures: Sequence[Cure]) -> Outcome:
+    """Try cures for the first error, best first, following up any that gets the model further."""
+    outcome = Outcome([], [], [])
+    order = count()
+    queue = [(-cure.outlook, next(order), start, cure) for cure in _with_twins(blame, cures)]
+    heapq.heapify(queue)
+    traces = 0
+    while queue and traces < _MOST_TRACES:
+        outlook, _, base, cure = heapq.heappop(queue)
+        if not _worth_trying(base, cure, -outlook, outcome.verified):
+            continue
+        edits, inputs = _as_edits(base, cure)
+        if not edits and not inputs:
+            if base is start and not cure.faults_left:
+                outcome.untestable.append(cure)
+            continue
+        traces += 1
+        attempt = _rerun(base, cure, edits, inputs)
+        if attempt and not attempt.errors and _hides_nothing(attempt, start):
+            outcome.verified.append(attempt)
+            outcome.verified.sort(key=lambda found: -found.score)
+        elif attempt and attempt.errors and _got_further(attempt, base):
+            fault = attempt.errors[0]
+            for follow_up in Blame(fault.node.graph).cures(fault)[:_FOLLOW_UPS]:
+                hope = attempt.score + min(follow_up.score, 3.0) + FURTHER_EDIT
+                hope += follow_up.outlook - follow_up.score
+                heapq.heappush(queue, (-hope, next(order), attempt, follow_up))
+        elif base is start:
+            outcome.refuted.append(cure)
+    return outcome
+
+
+def _with_twins(blame: Blame, cures: Sequence[Cure]) -> list[Cure]:
+    likeliest = sorted(cures, key=lambda cure: -cure.score)[:2]
+    return [*cures, *filter(None, map(blame.across_twins, likeliest))]
+
+
+def _worth_trying(base: Attempt, cure: Cure, outlook: float, verified: Sequence[Attempt]) -> bool:
+    if not verified:
+        return True
+    first = base.steps[0][1] if base.steps else cure
+    found = [attempt.steps[0][1] for attempt in verified]
+    if first in found:
+        return False
+    if first.changes_input:  # Another input size is always worth knowing, once.
+        return not base.steps and not any(other.changes_input for other in found)
+    if first.changes and sum(other.nodes == first.nodes for other in found) >= 2:
+        return False
+    edited = sum(not other.changes_input for other in found)
+    return edited < _ENOUGH_REPAIRS and (not edited or outlook > verified[0].score - _HOPELESS)
+
+
+def _as_edits(base: Attempt, cure: Cure) -> tuple[Sequence[Edit], Inputs | None]:
+    if cure.proposal:
+        return cure.proposal.edits, cure.proposal.inputs
+    fault = base.errors[0]
+    edits = base.model_of(fault).edits(cure.changes)
+    if edits is None and cure.changes_input:
+        return (), fault.node.graph.inputs_with(cure.changes)
+    return edits or (), None
+
+
+def _rerun(
+    base: Attempt, cure: Cure, edits: Sequence[Edit], inputs: Inputs | None
+) -> Attempt | None:
+    all_edits = chained(base.edits, edits)
+    # Half an edit and half a change of input is a repair that nobody could apply in one go.
+    inputs = {**(base.inputs or {}), **(inputs or {})} or None
+    if all_edits is None or (base.steps and all_edits and inputs):
+        return None
+    try:
+        models = [model.edited(edits) if edits else model for model in base.models]
+        graphs = [model.trace(inputs) for model in models]
+    except CannotCheck:
+        return None
+    return Attempt(models, graphs, (*base.steps, (base.errors[0], cure)), all_edits, inputs)
+
+
+def _hides_nothing(attempt: Attempt, start: Attempt) -> bool:
+    """An edit must not end a fault by making shapes unknown."""
+    fault = start.errors[0]
+    after = attempt.graphs[start.graphs.index(fault.node.graph)]
+    if len(after.unchecked) <= len(fault.node.graph.unchecked):
+        return True
+    same = (node for node in after.nodes if node.name == fault.node.name)
+    return any(node.outputs and None not in (t.dims for t in node.outputs) for node in same)
+
+
+def _got_further(attempt: Attempt, base: Attempt) -> bool:
+    def progress(at: Attempt) -> tuple[int, int, int, int]:
+        fault = at.errors[0]
+        state = at.graphs.index(fault.node.graph)
+        return state, fault.node.position, bool(fault.checks), -len(fault.checks)
+
+    return progress(attempt) > progress(base) or len(attempt.errors) < len(base.errors)
