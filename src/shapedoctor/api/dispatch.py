@@ -111,8 +111,12 @@ def _check(target: Target, targets: Sequence[Target], options: Options) -> Repor
         report = merged(_model_reports(target, targets, options))
     elif target.kind is Kind.ARRAYS:
         report = checker(target.kind).check(_paths(targets, Kind.ARRAYS), options)
+    elif target.kind is Kind.DATASET:
+        from shapedoctor.watch.guard import guard
+
+        report = checker(target.kind).check(target, options, guard=guard)
     else:
-        report = checker(target.kind).check(target.path or target, options)
+        report = checker(target.kind).check(target.path, options)
     return report
 
 

@@ -218,7 +218,7 @@ class Graph:
 
     def inputs_with(self, changes: Changes) -> Inputs:
         """The shapes of the inputs that these changes touch. An unknown axis is taken as 1."""
-        values: Mapping[Dim, int] = dict(changes.items())
+        values: Mapping[Dim, int | None] = dict(changes.items())
         return {
             name: tuple(values.get(dim, dim.value) or 1 for dim in tensor.dims)
             for name, tensor in self.inputs.items()

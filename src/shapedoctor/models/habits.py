@@ -79,7 +79,8 @@ class Habits:
 
     def _circles_of(self, node: Node) -> list[Hashable]:
         """Groups of siblings, each narrower than the last."""
-        place = (node.type, frozenset(self._readers[node]), *(t.node.type for t in node.inputs[:1]))
+        source = node.inputs[0].node.type if node.inputs else None
+        place = (node.type, source, frozenset(self._readers[node]))
         no_numbers = re.sub(r"\d+", "#", node.name)
         no_stage = re.sub(r"\d+(?:[a-z]\d*(?![a-z])|[._]\d+(?=[./_]))?", "#", node.name, count=1)
         return [node.type, place, (node.type, no_numbers), (node.type, no_stage, "stage")]
