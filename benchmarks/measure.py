@@ -16,7 +16,8 @@ start = time.perf_counter()
 child = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ)
 _, status, usage = os.wait4(child, 0)
 numbers = time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss
-os.write(int(sys.argv[1]), " ".join(map(str, (*numbers, os.waitstatus_to_exitcode(status)))).encode())
+with open(int(sys.argv[1]), "w") as pipe:
+    print(*numbers, os.waitstatus_to_exitcode(status), file=pipe)
 """
 
 

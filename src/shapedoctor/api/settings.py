@@ -33,6 +33,7 @@ class Settings(TypedDict, total=False):
     workers: int
     scheduler: str
     timeout: float
+    limit: int
     size: int | ShapeLike
     mode: Literal["grey", "rgb", "rgba"]
     sparse_labels: bool
@@ -136,6 +137,7 @@ _PARSERS: dict[str, tuple[str, Callable[[Any], Any], str]] = {
     "workers": ("workers", _at_least(0), "4"),
     "scheduler": ("scheduler", str, "tcp://127.0.0.1:8786"),
     "timeout": ("timeout", _seconds, "60"),
+    "limit": ("limit", _at_least(1), "100000"),
     "size": ("image_size", _image_size, "224,224"),
     "mode": ("image_mode", _one_of("grey", "rgb", "rgba"), "grey"),
     "sparse_labels": ("sparse_labels", _flag, "true"),

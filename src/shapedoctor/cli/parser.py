@@ -135,6 +135,7 @@ def _data_options(parser: argparse.ArgumentParser) -> Any:
     add("--expect", metavar="25,20", help=tr("the shape of a sample's first field"))
     add("--workers", metavar="N", help=tr("processes (default: all cores, for a big job)"))
     add("--timeout", metavar="SECONDS", help=tr("after which a sample has hung (default 60)"))
+    add("--limit", metavar="N", help=tr("samples to read of an iterable dataset (default 1000000)"))
     return group
 
 

@@ -33,6 +33,8 @@ class Options:
     scheduler: str | None = None
     timeout: float = 60.0
     """Seconds after which one sample counts as hung."""
+    limit: int | None = None
+    """How many samples of an iterable dataset to read at most."""
     # Images written by `convert` and `fix`
     image_size: tuple[int, int] | None = None
     """Height and width."""
