@@ -16,7 +16,7 @@ _FEWEST = 3
 def patterns(
     positions: Positions, total: int, name_of: Callable[[int], Sample] | None = None
 ) -> list[str]:
-    """Sentences about the samples at `positions`; none if they are scattered or are all there is."""
+    """Sentences about the samples at `positions`; none if they are scattered, or all there is."""
     if not 1 < len(positions) < total:
         return (
             [tr("It is the last sample.")] if total > 2 and list(positions) == [total - 1] else []
@@ -74,7 +74,7 @@ def unlikely(share: float, count: int) -> bool:
 
 def _common_folder(paths: Iterable[str]) -> str:
     """With its closing separator."""
-    prefix = os.path.commonprefix(list(paths))
+    prefix = os.path.commonprefix(list(paths))  # noqa: RUF071 (cut at a separator below)
     return prefix[: max(prefix.rfind("/"), prefix.rfind(os.sep)) + 1]
 
 

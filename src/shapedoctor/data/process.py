@@ -102,7 +102,7 @@ class Worker:
         return bool(self._process.is_alive())
 
     def stalled_for(self) -> float:
-        """Seconds spent on the present sample. Building the dataset may take as long as it likes."""
+        """Seconds spent on the present sample. Building the dataset is not timed."""
         position, now = self.position, time.monotonic()
         if position == _NOT_READING or position != self._last_move[0]:
             self._last_move = position, now

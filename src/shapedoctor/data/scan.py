@@ -1,4 +1,4 @@
-"""Reads every sample of a source into a census, in other processes so that none can end the scan."""
+"""Reads every sample of a source into a census, in other processes, so none can end the scan."""
 
 from collections.abc import Generator
 from contextlib import closing

@@ -1,7 +1,6 @@
 """Python datasets as sources: map-style ones, iterable ones and plain sequences."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -150,7 +149,7 @@ class Replay:
             position, sample = next(self._rest)
             if position in self._wanted:
                 self._kept[position] = sample
-        return deepcopy(self._kept[index])  # A collate function may change its samples.
+        return self._kept[index]
 
 
 def is_stream(dataset: object) -> bool:
@@ -162,6 +161,7 @@ def dataset_source(
     target: Target | None,
     dataset: Any,
     *,
+    keys: Sequence[Any] | None = None,
     ranges: bool = False,
     bounds: Mapping[FieldPath, Bounds] | None = None,
     limit: int | None = None,
@@ -170,8 +170,9 @@ def dataset_source(
     name, value = target.name if target else type(held.value).__name__, held.value
     measures: dict[str, Any] = {"ranges": ranges, "bounds": bounds or {}}
     if not is_stream(value):
-        keys = list(value) if isinstance(value, Mapping) else None
-        return DatasetSource(name, held, _length(name, value), keys, **measures)
+        keys = list(value) if keys is None and isinstance(value, Mapping) else keys
+        length = _length(name, value) if keys is None else len(keys)
+        return DatasetSource(name, held, length, keys, **measures)
     if not hasattr(value, "__iter__"):
         raise CannotCheck(
             tr("{name} has no __len__ and no __iter__, so it cannot be read", name=name)
