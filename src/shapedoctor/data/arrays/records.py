@@ -34,14 +34,14 @@ class Record(NamedTuple):
 
 def read_records(path: Path) -> Iterator[tuple[str, Record]]:
     """Each key and its record, in the order in which Caffe reads them."""
-    with open_cursor(path) as cursor:
+    with open_cursor(path) as (cursor, _):
         for key, value in cursor:
             yield key_text(key), parse_record(value)
 
 
 @contextmanager
-def open_cursor(path: Path) -> Iterator[Any]:
-    """Opens without a lock file, so that the user's folder is left as it is."""
+def open_cursor(path: Path) -> Iterator[tuple[Any, int]]:
+    """A cursor and the number of records. No lock file is left in the user's folder."""
     lmdb = import_extra("lmdb", "arrays")
     try:
         with lmdb.open(str(path), subdir=path.is_dir(), readonly=True, lock=False) as database:
@@ -50,7 +50,7 @@ def open_cursor(path: Path) -> Iterator[Any]:
             if (path / "data.mdb" if path.is_dir() else path).stat().st_size < needed:
                 raise CannotCheck(tr("{path} is cut short; copy it again", path=path))
             with database.begin() as transaction:
-                yield transaction.cursor()
+                yield transaction.cursor(), database.stat()["entries"]
     except lmdb.Error as error:
         message = tr("cannot read {path} as an LMDB: {error}", path=path, error=error)
         raise CannotCheck(message) from error

@@ -51,7 +51,9 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
             if "\0" in line:
                 raise CannotCheck(tr("{path} is not UTF-8 text; save it as UTF-8", path=path))
             if len(line) == MAX_LINE:
-                message = tr("{path}:{line} is too long for a list of images", path=path, line=number)
+                message = tr(
+                    "{path}:{line} is too long for a list of images", path=path, line=number
+                )
                 raise CannotCheck(message)
             text = line.strip(" \n\x1a")
             if text.strip(_SEPARATORS + ' "') and not text.startswith("#"):

@@ -26,6 +26,8 @@ class Listing:
     """The class folder's name, or the label as the list file writes it."""
     lines: list[int] = field(default_factory=list)
     """Empty unless `origin` is a list file."""
+    masks: dict[int, str] = field(default_factory=dict)
+    """By position, where a list file gives a second image in place of a label."""
 
 
 def list_images(path: Path, root: Path | None = None) -> Listing:
@@ -88,11 +90,15 @@ def _list_file(path: Path, root: Path | None) -> Listing:
         listing.labels.append(label)
         listing.lines.append(line)
     base = root or _likeliest_base(path, listing.paths[:_BASE_TRIALS])
-    # In CNTK's map files, three dots stand for the list's own folder.
-    listing.paths[:] = [
-        str(path.parent / name[4:] if name.startswith(".../") else base / name)
-        for name in listing.paths
-    ]
+
+    def resolved(name: str) -> str:
+        # In CNTK's map files, three dots stand for the list's own folder.
+        return str(path.parent / name[4:] if name.startswith(".../") else base / name)
+
+    listing.paths[:] = map(resolved, listing.paths)
+    for position, label in enumerate(listing.labels):
+        if label and named_format(label):
+            listing.masks[position] = resolved(label)
     return listing
 
 

@@ -47,7 +47,7 @@ def decode(path: str, header: Header, mode: str) -> Pixels:
             return np.asarray(whole.convert(_PILLOW_MODES[mode]))
         pixels = np.asarray(upright)
     if pixels.dtype == np.uint8:
-        return pixels.astype(np.uint16) << 8 | _low_bytes(path, pixels)
+        return np.asarray(pixels.astype(np.uint16) << 8 | _low_bytes(path, pixels))
     return pixels
 
 
@@ -58,10 +58,11 @@ def _low_bytes(path: str, high: Pixels) -> Pixels:
         if not packing.startswith(("RGB;", "RGBA;")):
             return high
         swapped = packing[:-1] + ("L" if packing.endswith("B") else "B")
-        for at, tile in enumerate(image.tile):
+        tiles: list[Any] = image.tile
+        for at, tile in enumerate(tiles):
             arguments = (swapped, *tile[3][1:]) if isinstance(tile[3], tuple) else swapped
             # Tiles are plain tuples before Pillow 11 and named ones since.
-            image.tile[at] = getattr(tile, "_make", tuple)((*tile[:3], arguments))
+            tiles[at] = getattr(tile, "_make", tuple)((*tile[:3], arguments))
         return np.asarray(ImageOps.exif_transpose(image))
 
 
@@ -77,7 +78,7 @@ def _with_channels(pixels: Pixels, channels: int, dtype: str) -> Pixels:
 
 
 def _resized(pixels: Pixels, form: Form) -> Pixels:
-    exact = pixels if pixels.dtype == form.dtype == np.uint8 else pixels.astype(np.float32)
+    exact = pixels if pixels.dtype == form.dtype == "uint8" else pixels.astype(np.float32)
     planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in np.moveaxis(exact, 2, 0))
     size = (form.width, form.height)
     return np.dstack([np.asarray(p.resize(size, Image.Resampling.BILINEAR)) for p in planes])

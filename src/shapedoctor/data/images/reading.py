@@ -58,13 +58,13 @@ def header_of(image: Image.Image) -> Header:
     else:
         dtype = {"I": "int32", "F": "float32"}.get(base, "uint8")
     # Asking for EXIF that is not in the header would decode a PNG. Pillow turns TIFFs by itself.
-    orientation = image.getexif().get(_ORIENTATION) if "exif" in image.info else 1
+    orientation = image.getexif().get(_ORIENTATION, 1) if "exif" in image.info else 1
     return Header(
         "JPEG" if image.format == "MPO" else str(image.format),
         _MODES.get(base, "rgb"),
         dtype,
         (image.height, image.width),
-        orientation if orientation in range(1, 9) else 1,
+        int(orientation) if orientation in range(1, 9) else 1,
     )
 
 
