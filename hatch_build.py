@@ -1,7 +1,53 @@
 """Builds the parts of the wheel that are not Python."""
 
+import os
+import shlex
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+SCANNER = Path("shapedoctor/data/ctf/scanner.c")
+LIBRARY = SCANNER.with_name("libscanner.dll" if os.name == "nt" else "libscanner.so")
+SYSTEM_COMPILER = shlex.split(os.environ.get("CC") or "cc", posix=os.name != "nt")
+# Unless told otherwise, Zig uses every instruction of the processor that it runs on.
+ZIG = [sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"]
 
 
 class CompileHook(BuildHookInterface):
-    pass
+    """The scanner uses no Python header, so one wheel serves every Python on its platform."""
+
+    def dependencies(self):
+        with tempfile.TemporaryDirectory() as scratch:
+            return ["ziglang>=0.13"] if self._compile(SYSTEM_COMPILER, Path(scratch)) else []
+
+    def initialize(self, version, build_data):
+        source = Path(self.root, "src")
+        editable = version == "editable"
+        # Beside its destination, so that a library in use is replaced in one step.
+        self._scratch = tempfile.TemporaryDirectory(dir=source if editable else None)
+        folder = Path(self._scratch.name)
+        if self._compile(SYSTEM_COMPILER, folder) and (error := self._compile(ZIG, folder)):
+            raise RuntimeError(f"neither cc nor ziglang could compile {SCANNER}:\n{error}")
+        if editable:
+            (folder / LIBRARY.name).replace(source / LIBRARY)
+        else:
+            build_data["force_include"][str(folder / LIBRARY.name)] = LIBRARY.as_posix()
+        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+
+    def finalize(self, version, build_data, artifact_path):
+        self._scratch.cleanup()
+
+    def _compile(self, compiler, folder):
+        """What went wrong, or None."""
+        source, library = Path(self.root, "src", SCANNER), folder / LIBRARY.name
+        argv = [*compiler, "-std=c99", "-O2", "-shared", "-fPIC", source, "-o", library, "-lm"]
+        try:
+            result = subprocess.run(argv, capture_output=True, text=True, errors="replace")
+        except OSError as error:
+            return str(error)
+        return f"exit code {result.returncode}: {result.stderr}" if result.returncode else None

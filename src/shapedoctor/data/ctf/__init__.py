@@ -1,0 +1,1 @@
+"""CNTK Text Format: checking, repairing and writing it, with no CNTK installed."""
