@@ -1,0 +1,1 @@
+"""Caffe nets, solvers and weights, read and judged with no Caffe installed."""

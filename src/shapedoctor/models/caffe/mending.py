@@ -1,0 +1,53 @@
+"""Puts syntax errors in front of the report on the mended text, with repairs that cover both."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shapedoctor.core.findings import Cause, Edit, Finding, Fix, Location
+from shapedoctor.core.language import tr, trn
+from shapedoctor.core.report import Report
+from shapedoctor.core.source import chained
+from shapedoctor.models.caffe.slips import Slip
+from shapedoctor.models.caffe.syntax import Reading
+
+
+def with_slips(report: Report, readings: Sequence[Reading]) -> Report:
+    marked = [reading.source.file for reading in readings if reading.source.bom]
+    slips = [*map(_byte_order_mark, marked), *(s for reading in readings for s in reading.slips)]
+    if not slips:
+        return report
+    mends = [edit for reading in readings for edit in reading.mends]
+    unmarking = tuple(edit for slip in slips[: len(marked)] for edit in slip.edits)
+    unread = [reading.source.file for reading in readings if reading.root is None]
+    report.unchecked += [tr("the layers of {file}, until it can be read", file=f) for f in unread]
+    title = trn("mend the syntax error", "mend the {count} syntax errors", len(slips))
+
+    def on_the_file(fix: Fix) -> Fix:
+        edits = chained(mends, fix.edits)
+        return replace(
+            fix,
+            title=tr("{first}, then {second}", first=title, second=fix.title),
+            edits=() if edits is None else unmarking + edits,
+            verified=fix.verified and edits is not None and bool(fix.edits) and not unread,
+        )
+
+    later = [replace(f, fixes=tuple(map(on_the_file, f.fixes))) for f in report.findings]
+    # The mends alone are verified only if nothing else is wrong. Else a fuller repair leads.
+    fuller = [fix for finding in later for fix in finding.fixes if fix.verified][:1]
+    alone = Fix(title, not (report.errors or unread), (*unmarking, *mends))
+    fixes = tuple(fuller or [alone] if alone.edits else ())
+    report.findings = [*(_finding(slip, fixes) for slip in slips), *later]
+    return report
+
+
+def _byte_order_mark(file: str) -> Slip:
+    message = tr("Caffe cannot read a file that starts with a byte order mark; save it without one")
+    at = Location(file, 1, column=1)
+    return Slip("syntax/bom", message, at, (Edit(file, 1, "\ufeff", ""),))
+
+
+def _finding(slip: Slip, fixes: tuple[Fix, ...]) -> Finding:
+    cause = Cause(slip.message, slip.origin or slip.at)
+    return Finding(
+        slip.code, slip.message, slip.at, cause=(cause,) if slip.origin else (), fixes=fixes
+    )

@@ -1,0 +1,60 @@
+"""What is known of a net while its layers are set up, one after another."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from shapedoctor.core.options import Inputs
+from shapedoctor.core.source import SourceText
+from shapedoctor.models.caffe.layers import Layer
+from shapedoctor.models.dims import Dim, Dims
+from shapedoctor.models.graph import Graph, Node, Tensor
+
+if TYPE_CHECKING:
+    from shapedoctor.models.caffe.proposals import Axis
+    from shapedoctor.models.caffe.prototxt import Field
+    from shapedoctor.models.caffe.sources import Sources, Store
+
+
+class Net:
+    def __init__(
+        self,
+        source: SourceText,
+        layers: list[Layer],
+        every_layer: list[Layer],
+        foreign: Mapping[int, Field],
+        inputs: Inputs,
+        declared: Inputs,
+        sources: Sources,
+    ) -> None:
+        self.source = source
+        self.layers = layers
+        """Those of this state. Each becomes the node at the same position."""
+        self.every_layer = every_layer
+        self.foreign = foreign
+        """A field that no known Caffe has, by the offset of its layer."""
+        self.inputs, self.declared, self.sources = inputs, declared, sources
+        self.graph = Graph(replayable=True)
+        self.blobs: dict[str, Tensor] = {}
+        self.readers: Counter[Tensor] = Counter()
+        self.shared: dict[str, tuple[Node, Dims, dict[str, float]]] = {}
+        """Each named parameter's owner, its shape, and the multipliers given for it so far."""
+        self.needs_later_caffe = False
+        self.classifiers: list[tuple[Node, Dim, int | None]] = []
+        """Layers that index scores by label: how many classes each has, and the label it ignores."""
+        self.stores: dict[Node, Store] = {}
+        self.axes: list[Axis] = []
+        self.unknown_params: set[Node] = set()
+
+    @cached_property
+    def makers(self) -> dict[str, Layer]:
+        """The first layer in the file that makes each blob anew, whatever the state."""
+        return {
+            top.value: layer
+            for layer in reversed(self.every_layer)
+            for top in layer.tops
+            if top.value not in layer.body.each("bottom")
+        }

@@ -1,0 +1,249 @@
+"""Protobuf's text format, read as Caffe reads it, with the place of every field kept."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.language import tr
+from shapedoctor.core.source import SourceText
+from shapedoctor.models.caffe.schema import ANY, BLOCKS, ENUMS, Slot, is_open, slots
+
+MAX_DEPTH = 64
+
+_GAP = r"\s*(?:#.*\s*)*"
+STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
+_SCALAR = rf"(?:{STRING})(?:\s*(?:{STRING}))*|(?:- *)?[\w.]+(?:(?<=[eE])[+-]\w+)?"
+# One match is a whole field, a closing brace, or whatever else comes next.
+_STEP = re.compile(
+    rf"{_GAP}(?:([A-Za-z_]\w*){_GAP}(:?){_GAP}(?:({_SCALAR})|([{{<\[]))?|(.?))", re.ASCII
+)
+_ITEM = re.compile(rf"{_GAP}(?:({_SCALAR})|(.?))", re.ASCII)
+_INTEGER = re.compile(r"(-?) *(?:(0[xX][0-9a-fA-F]{1,16})|(0[0-7]{0,22})|([1-9]\d{0,19}))")
+_FLOAT = re.compile(
+    r"(-?) *(?:((?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)f?|(inf(?:inity)?|nan))", re.I
+)
+_RANGES = {"int": range(-(2**31), 2**31), "uint": range(2**32), "long": range(-(2**63), 2**63)}
+_BOOLEANS = {
+    **dict.fromkeys(("true", "True", "t", "1"), True),
+    **dict.fromkeys(("false", "False", "f", "0"), False),
+}
+_CLOSERS = {"{": "}", "<": ">"}
+_FOREIGN = Slot(ANY, True)
+
+
+class Field(NamedTuple):
+    """`name: value` lies from `start` to `end`. A block's `end` is just past its opening brace."""
+
+    name: str
+    value: Any
+    start: int
+    value_start: int
+    end: int
+
+
+class Block(dict[str, list[Field]]):
+    """The fields between two braces, by name."""
+
+    __slots__ = ("close", "kind")
+
+    def __init__(self, kind: str = ANY) -> None:
+        self.kind = kind
+        self.close: int | None = None
+        """Where its closing brace is."""
+
+    def field(self, name: str) -> Field | None:
+        found = self.get(name)
+        return found[0] if found else None
+
+    def one(self, name: str, default: Any = None) -> Any:
+        found = self.get(name)
+        return found[0].value if found else default
+
+    def each(self, name: str) -> list[Any]:
+        return [field.value for field in self.get(name, ())]
+
+    def child(self, name: str) -> Block:
+        """The block of that name, or an empty one."""
+        found = self.get(name)
+        return found[0].value if found else _EMPTY
+
+
+_EMPTY = Block()
+
+
+class Stumble(NamedTuple):
+    """A place where the text is not what the schema expects."""
+
+    problem: str
+    field: Field
+    """Its value is the text that stands there."""
+    inside: tuple[Field, ...]
+    """The open blocks, from the whole file inwards."""
+
+    @property
+    def block(self) -> Block:
+        innermost: Block = self.inside[-1].value
+        return innermost
+
+    @property
+    def layer(self) -> Field | None:
+        return next((opened for opened in self.inside if opened.name in ("layer", "layers")), None)
+
+
+class Parsed(NamedTuple):
+    root: Block
+    strangers: list[Stumble]
+    """Fields that the schema lacks: slips, or a fork's own."""
+    stop: Stumble | None
+    """Why reading ended early."""
+
+
+class _StopError(Exception):
+    def __init__(self, problem: str, field: Field) -> None:
+        self.problem, self.field = problem, field
+
+
+def parse(source: SourceText, kind: str) -> Parsed:
+    reader = _Reader(source, kind)
+    try:
+        reader.read()
+    except _StopError as stop:
+        return Parsed(reader.root, reader.strangers, reader.stumble(stop.problem, stop.field))
+    return Parsed(reader.root, reader.strangers, None)
+
+
+@lru_cache(maxsize=4096)
+def convert(kind: str, text: str) -> Any:
+    """The value that `text` stands for in a field of this kind, or None if it cannot be one."""
+    if kind == "string":
+        parts = re.findall(STRING, text)
+        return "".join(re.sub(r"""\\(["'\\])""", r"\1", p[1:-1]) for p in parts) if parts else None
+    if kind in _RANGES:
+        match = _INTEGER.fullmatch(text)
+        if not match or (match[1] and kind == "uint"):
+            return None
+        number = int(
+            match[1] + match[match.lastindex or 0], 16 if match[2] else 8 if match[3] else 10
+        )
+        return number if number in _RANGES[kind] else None
+    if kind == "float":
+        match = _FLOAT.fullmatch(text)
+        return float(match[1] + (match[2] or match[3])) if match else None
+    if kind == "bool":
+        return _BOOLEANS.get(text)
+    if kind in ENUMS:
+        return (
+            text if text in ENUMS[kind] else dict(enumerate(ENUMS[kind])).get(convert("int", text))
+        )
+    return text if kind == ANY else None
+
+
+class _Reader:
+    def __init__(self, source: SourceText, kind: str) -> None:
+        self.source, self.text = source, source.text
+        self.root = Block(kind)
+        self.open = [Field("", self.root, 0, 0, 0)]
+        self.lists: list[Field | None] = [None]
+        """For each open block, the `name: [` of which it is an item, if any."""
+        self.strangers: list[Stumble] = []
+
+    def stumble(self, problem: str, field: Field) -> Stumble:
+        return Stumble(problem, field, tuple(self.open))
+
+    def read(self) -> None:
+        text, step, position = self.text, _STEP.match, 0
+        block, known = self.root, slots(self.root.kind)
+        while match := step(text, position):
+            name, colon, scalar, opener, other = match.groups()
+            position = match.end()
+            slot = known.get(name)
+            if scalar and colon and slot and name not in block:  # Most fields go this short way.
+                value = convert(slot.kind, scalar)
+                if value is not None:
+                    block[name] = [Field(name, value, match.start(1), match.start(3), position)]
+                    continue
+            if name:
+                written = scalar or opener or ""
+                field = Field(name, written, match.start(1), position - len(written), position)
+                position = self._add(block, field, slot, bool(colon))
+            elif other:
+                position = self._punctuation(Field("", other, position - 1, position - 1, position))
+            else:
+                break
+            block = self.open[-1].value
+            known = slots(block.kind)
+        if len(self.open) > 1:
+            raise _StopError("unclosed", Field("", "", position, position, position))
+
+    def _add(self, block: Block, field: Field, slot: Slot | None, colon: bool) -> int:
+        """Take in one field, and say where to read on."""
+        if slot is None:
+            slot = _FOREIGN
+            if not is_open(block.kind):
+                self.strangers.append(self.stumble("unknown", field))
+        elif field.name in block and not slot.repeats:
+            raise _StopError("repeated", field)
+        if field.value in _CLOSERS:
+            return self._enter(block, field, slot, None)
+        if not field.value or not (colon or (field.value == "[" and slot.kind in BLOCKS)):
+            raise _StopError("incomplete", field)
+        if field.value != "[":
+            self._store(block, field, slot)
+            return field.end
+        if not slot.repeats:
+            raise _StopError("value", field)
+        return self._list(field, field.end, after_item=False)
+
+    def _store(self, block: Block, field: Field, slot: Slot) -> None:
+        value = convert(slot.kind, field.value)
+        if value is None:
+            raise _StopError("value", field)
+        block.setdefault(field.name, []).append(Field(field.name, value, *field[2:]))
+
+    def _enter(self, block: Block, field: Field, slot: Slot, listed: Field | None) -> int:
+        if slot.kind not in BLOCKS:
+            raise _StopError("value", field)
+        if len(self.open) > MAX_DEPTH:
+            message = tr(
+                "{file} nests blocks more than {most} deep", file=self.source.file, most=MAX_DEPTH
+            )
+            raise CannotCheck(message)
+        opened = Field(field.name, Block(slot.kind), *field[2:])
+        block.setdefault(field.name, []).append(opened)
+        self.open.append(opened)
+        self.lists.append(listed)
+        return field.end
+
+    def _punctuation(self, mark: Field) -> int:
+        opened = self.open[-1]
+        if opened.name and mark.value == _CLOSERS[self.text[opened.end - 1]]:
+            opened.value.close = mark.start
+            self.open.pop()
+            listed = self.lists.pop()
+            return self._list(listed, mark.end, after_item=True) if listed else mark.end
+        if mark.value in ",;" and opened.value:
+            return mark.end
+        raise _StopError("character", mark)
+
+    def _list(self, head: Field, position: int, *, after_item: bool) -> int:
+        """Read on in `name: [a, b]`, up to its end or to an item that is a block."""
+        block = self.open[-1].value
+        slot = slots(block.kind).get(head.name, _FOREIGN)
+        while match := _ITEM.match(self.text, position):
+            written, first, position = match[1] or match[2], position == head.end, match.end()
+            item = Field(head.name, written, head.start, position - len(written), position)
+            if written == "]" and (after_item or first):
+                break
+            if written == "," and after_item:
+                after_item = False
+            elif written in _CLOSERS and not after_item:
+                return self._enter(block, item, slot, head)
+            elif match[1] and not after_item:
+                self._store(block, item, slot)
+                after_item = True
+            else:
+                raise _StopError("character", item._replace(start=item.value_start))
+        return position

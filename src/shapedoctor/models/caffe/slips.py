@@ -1,0 +1,286 @@
+"""What each kind of syntax error means, and the edit that its author most likely wanted."""
+
+import re
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
+
+from shapedoctor.core.findings import Edit, Location
+from shapedoctor.core.language import tr, trn
+from shapedoctor.core.source import SourceText
+from shapedoctor.models.caffe import punctuation
+from shapedoctor.models.caffe.editing import quoted, removal
+from shapedoctor.models.caffe.prototxt import Block, Field, Stumble, convert
+from shapedoctor.models.caffe.rules import RULES
+from shapedoctor.models.caffe.schema import ANY, BLOCKS, ENUMS, V1_TYPES, slots
+from shapedoctor.models.caffe.spelling import closest
+
+_SHOWN = 40
+
+
+class Slip(NamedTuple):
+    code: str
+    message: str
+    at: Location
+    """Where Caffe stops reading."""
+    edits: tuple[Edit, ...] = ()
+    origin: Location | None = None
+    """Where the mistake was made, if that is elsewhere."""
+
+
+def explain_stop(source: SourceText, stop: Stumble) -> Slip:
+    at = _locate(source, stop)
+    edits = punctuation.lookalikes(source)
+    if edits and edits[0].line <= source.position(stop.field.end)[0]:
+        message = trn(
+            "Caffe cannot read the look-alike characters in {old}; it needs {new}",
+            "Caffe cannot read look-alike characters in {count} places, such as {old} for {new}",
+            len(edits),
+            old=repr(edits[0].old),
+            new=repr(edits[0].new),
+        )
+        at = Location(source.file, edits[0].line, at.layer, column=edits[0].column)
+        return Slip("syntax/character", message, at, tuple(edits))
+    return _misplaced_brace(source, stop) or _STOPS[stop.problem](source, stop, at)
+
+
+def explain_stranger(source: SourceText, stranger: Stumble) -> Slip | None:
+    """None for a field that may well be a fork's own."""
+    if slip := _misplaced_brace(source, stranger):
+        return slip
+    name, layer = stranger.field.name, stranger.layer
+    type_ = layer.value.one("type") if layer and layer.name == "layer" else None
+    if type_ and type_ not in RULES and type_ != "Python":
+        return None
+    at = _locate(source, stranger)
+    names = {"name": name, "block": stranger.inside[-1].name or tr("the top level")}
+    if layer and name in ("blobs_lr", "weight_decay") and stranger.block is layer.value:
+        message = tr(
+            "{name} belongs to the old `layers` format; `layer` takes param blocks", **names
+        )
+        return Slip("syntax/format", message, at, tuple(_param_blocks(source, layer.value)))
+    if moved := _moved(source, stranger, type_):
+        message = tr("{name} belongs in {home}, not in {block}", home=moved[0], **names)
+        return Slip("syntax/field", message, at, moved[1])
+    if meant := _meant_field(stranger.block.kind, name):
+        message = tr("{block} has no field {name}; did you mean {meant}?", meant=meant, **names)
+        start = stranger.field.start
+        return Slip("syntax/field", message, at, (source.edit(start, start + len(name), meant),))
+    if name in _every_field():
+        return Slip("syntax/field", tr("{block} has no field {name}", **names), at)
+    return None
+
+
+def mixed_formats(source: SourceText, net: Block) -> Slip | None:
+    if "layer" not in net or "layers" not in net:
+        return None
+    edits = [edit for old in net["layers"] for edit in _upgraded(source, old)]
+    rarer = min(net["layer"], net["layers"], key=len)[0]
+    at = source.locate(rarer.start, rarer.value.one("name"))
+    message = tr("Caffe refuses a file with both `layer` and the old `layers` blocks")
+    return Slip("syntax/format", message, at, tuple(edits))
+
+
+def _locate(source: SourceText, stumble: Stumble) -> Location:
+    layer = stumble.layer
+    return source.locate(stumble.field.start, layer.value.one("name") if layer else None)
+
+
+def _misplaced_brace(source: SourceText, stumble: Stumble) -> Slip | None:
+    text, field, at = source.text, stumble.field, _locate(source, stumble)
+    if stumble.problem not in ("unknown", "repeated", "unclosed") and field.value != "}":
+        return None
+    surplus = punctuation.unclosed_braces(text)
+    outer = any(field.name in slots(opened.value.kind) for opened in stumble.inside[:-1])
+    if stumble.problem == "unclosed" or (surplus > 0 and outer):
+        opened, offset = punctuation.left_open(text, stumble.inside[-1], field.start)
+        start, end = punctuation.token_before(text, offset)
+        origin = source.locate(opened.start, at.layer)
+        message = tr(
+            "{name}, opened on line {line}, is never closed", name=opened.name, line=origin.line
+        )
+        edit = source.edit(start, end, text[start:end] + " }")
+        return Slip("syntax/brace", message, at, (edit,), origin)
+    if surplus >= 0:
+        return None
+    if field.value == "}" and not field.name:
+        edit = source.edit(field.start, field.end, "")
+        return Slip("syntax/brace", tr("this brace closes nothing"), at, (edit,))
+    return _lost_opening(source, stumble, at)
+
+
+def _lost_opening(source: SourceText, stumble: Stumble, at: Location) -> Slip | None:
+    """A field that stands one level too far out: after a spare brace, or in want of a block."""
+    text, field = source.text, stumble.field
+    inner = {
+        name: slot.kind
+        for name, slot in slots(stumble.block.kind).items()
+        if slot.kind in BLOCKS and field.name in slots(slot.kind)
+    }
+    closed = {f.value.close: f for name in inner for f in stumble.block.get(name, ())}
+    end = punctuation.token_before(text, field.start)[1]
+    before = closed.get(end - 1)
+    if before and punctuation.indent(text, end - 1) > punctuation.indent(text, before.start):
+        origin = source.locate(end - 1, before.value.one("name"))
+        message = tr(
+            "a spare brace on line {line} ends {name} too soon", line=origin.line, name=before.name
+        )
+        return Slip("syntax/brace", message, at, (source.edit(end - 1, end, ""),), origin)
+    rule = RULES.get(stumble.block.one("type"))
+    home = rule.block if rule and rule.block in inner else next(iter(inner), None)
+    if home is None:
+        return None
+    edit = source.edit(field.start, field.start + len(field.name), f"{home} {{ {field.name}")
+    message = tr("{name} belongs in {home}, which is never opened", name=field.name, home=home)
+    return Slip("syntax/brace", message, at, (edit,))
+
+
+def _moved(
+    source: SourceText, stranger: Stumble, type_: str | None
+) -> tuple[str, tuple[Edit, ...]] | None:
+    """The block next to this one that has such a field, and the edits that move it there."""
+    field, block = stranger.field, stranger.block
+    written = next(f for f in block.get(field.name, [field]) if f.start == field.start)
+    gone = removal(source, written)
+    if "\n" in gone.old or not field.value:
+        return None
+    rule = RULES.get(type_ or "")
+    if rule and rule.block and block.kind == "Layer":
+        if field.name in slots(slots("Layer")[rule.block].kind):
+            home = block.field(rule.block)
+            if home is None:
+                return rule.block, (replace(gone, new=f"{rule.block} {{ {gone.old} }}"),)
+            opening = source.text[home.start : home.end]
+            return rule.block, (gone, source.edit(home.start, home.end, f"{opening} {gone.old}"))
+    if len(stranger.inside) > 1 and field.name in slots(stranger.inside[-2].value.kind):
+        parent, own = stranger.inside[-2:]
+        edit = source.edit(own.start, own.start + len(own.name), f"{gone.old} {own.name}")
+        return parent.name or tr("the top level"), (edit, gone)
+    return None
+
+
+@lru_cache(maxsize=256)
+def _meant_field(kind: str, name: str) -> str | None:
+    known = slots(kind)
+    longer = [other for other in known if len(name) > 2 and other.startswith(name.lower())]
+    shorter = [
+        other for other in known if len(other) > 2 and name.lower() in (f"{other}ding", f"{other}s")
+    ]
+    if longer and name not in _every_field():
+        return max(longer, key=len)
+    # A field of some other block is misplaced, unless it is all but the name of one of these.
+    cutoff = 0.85 if name in _every_field() else 0.72
+    return next(iter(shorter + closest(name, known, cutoff)), None)
+
+
+@cache
+def _every_field() -> frozenset[str]:
+    return frozenset(name for block in BLOCKS for name in slots(block))
+
+
+def _upgraded(source: SourceText, old: Field) -> list[Edit]:
+    """The edits that turn a `layers` block into a `layer` block."""
+    edits = [source.edit(old.start, old.start + len(old.name), "layer")]
+    for type_ in old.value.get("type", ()):
+        edits.append(source.edit(type_.value_start, type_.end, quoted(V1_TYPES[type_.value])))
+    return edits + _param_blocks(source, old.value)
+
+
+def _param_blocks(source: SourceText, layer: Block) -> list[Edit]:
+    edits = []
+    for pair in zip_longest(layer.get("blobs_lr", ()), layer.get("weight_decay", ())):
+        given = {name: f for name, f in zip(("lr_mult", "decay_mult"), pair, strict=True) if f}
+        settings = " ".join(f"{n}: {source.text[f.value_start : f.end]}" for n, f in given.items())
+        first, *rest = given.values()
+        edits.append(source.edit(first.start, first.end, f"param {{ {settings} }}"))
+        edits += [removal(source, field) for field in rest]
+    # Values listed in brackets share one span, and cannot be rewritten one by one.
+    return edits if len({(edit.line, edit.column) for edit in edits}) == len(edits) else []
+
+
+def _repeated(source: SourceText, stop: Stumble, at: Location) -> Slip:
+    field, earlier = stop.field, stop.block[stop.field.name][0]
+    line = source.position(earlier.start)[0]
+    message = tr("{name} is already set on line {line}", name=field.name, line=line)
+    same = field.value != "{" and field.value == source.text[earlier.value_start : earlier.end]
+    return Slip("syntax/repeated", message, at, (removal(source, field),) if same else ())
+
+
+def _incomplete(source: SourceText, stop: Stumble, at: Location) -> Slip:
+    name, start = stop.field.name, stop.field.start
+    rest = source.text[start + len(name) : start + 1000].partition("\n")[0].rstrip()
+    slot = slots(stop.block.kind).get(name)
+    if slot and slot.kind in BLOCKS:
+        edit = source.edit(start, start + len(name + _separator(rest)), f"{name} {{")
+        return Slip("syntax/brace", tr("{name} lacks its opening brace", name=name), at, (edit,))
+    if unended := re.fullmatch(r"""\s*:\s*(["'])[^"']*(["']?)""", rest):
+        mended = rest.removesuffix(unended[2]) + unended[1]
+        edit = source.edit(start, start + len(name + rest), name + mended)
+        return Slip(
+            "syntax/quote", tr("the string of {name} is never closed", name=name), at, (edit,)
+        )
+    if slot and re.match(r"\s*[=;]\s*\S|\s+[^\s:]", rest):
+        edit = source.edit(start, start + len(name + _separator(rest)), f"{name}:")
+        return Slip(
+            "syntax/colon", tr("{name} needs a colon before its value", name=name), at, (edit,)
+        )
+    return Slip(
+        "syntax/value", tr("{name} has no value that Caffe can read", name=name[:_SHOWN]), at
+    )
+
+
+def _separator(rest: str) -> str:
+    match = re.match(r"\s*[:=;]", rest)
+    return match[0] if match else ""
+
+
+def _bad_value(source: SourceText, stop: Stumble, at: Location) -> Slip:
+    field = stop.field
+    slot = slots(stop.block.kind).get(field.name)
+    kind = slot.kind if slot else ANY
+    if kind in BLOCKS and field.value != "[":
+        return _incomplete(source, stop, at)
+    at = source.locate(field.value_start, at.layer)
+    names = {"name": field.name, "value": field.value[:_SHOWN]}
+    if kind == "v1type" and field.value.strip("\"'") in RULES and stop.layer:
+        message = tr("type {value} needs a `layer` block, not the old `layers`", **names)
+        edit = source.edit(stop.layer.start, stop.layer.start + len("layers"), "layer")
+        return Slip("syntax/format", message, at, (edit,))
+    meant = None if "\n" in source.text[field.start : field.end] else _meant_value(field, kind)
+    if meant is None:
+        return Slip("syntax/value", tr("{name} cannot be {value}", **names), at)
+    end = field.end + (source.text[field.end : field.end + 1] in ('"', "'"))
+    edit = source.edit(field.start, end, source.text[field.start : field.value_start] + meant)
+    message = tr("{name} cannot be {value}; did you mean {meant}?", meant=meant, **names)
+    return Slip("syntax/value", message, at, (edit,))
+
+
+def _meant_value(field: Field, kind: str) -> str | None:
+    bare = field.value.strip("\"'")
+    if field.value in ("{", "<", "["):
+        return None
+    if kind == "string":
+        return quoted(V1_TYPES.get(bare, bare) if field.name == "type" else bare)
+    if kind in ENUMS:
+        names = [name for name in ENUMS[kind] if name]
+        return next(iter(closest(bare, names, 0.6)), None)
+    tidied = re.sub(r"\.0*$", "", bare.lower())
+    return tidied if convert(kind, tidied) is not None else None
+
+
+def _stray_character(source: SourceText, stop: Stumble, at: Location) -> Slip:
+    start = stop.field.start
+    if comment := re.compile(r"//|%").match(source.text, start):
+        message = tr("a comment starts with #, not {mark}", mark=comment[0])
+        return Slip("syntax/character", message, at, (source.edit(start, comment.end(), "#"),))
+    found = repr(stop.field.value[:_SHOWN])
+    return Slip("syntax/character", tr("Caffe does not expect {found} here", found=found), at)
+
+
+_STOPS = {
+    "repeated": _repeated,
+    "incomplete": _incomplete,
+    "value": _bad_value,
+    "character": _stray_character,
+}
