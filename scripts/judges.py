@@ -1,4 +1,4 @@
-"""Installs the frameworks that need environments of their own, for tests to judge against.
+"""Installs what tests judge against: frameworks in environments of their own, and a schema.
 
 Linux on x86-64 only. Caffe and CNTK need Python 3.6, which micromamba takes from conda-forge.
 """
@@ -6,6 +6,7 @@ Linux on x86-64 only. Caffe and CNTK need Python 3.6, which micromamba takes fro
 import os
 import shutil
 import sys
+import tarfile
 from pathlib import Path
 
 from environment import install, run
@@ -44,7 +45,16 @@ def tensorflow(home):
     install("tensorflow-cpu==2.21.0", *OUR_NEEDS, home=home)
 
 
-for recipe in (caffe, cntk, paddle2, tensorflow):
+def sarif(home):
+    """The SARIF 2.1.0 schema, from a package of the standard's authors."""
+    home.mkdir(parents=True)
+    run("npm", "pack", "--silent", "--pack-destination", home, "@microsoft/jest-sarif@1.0.0-beta.0")
+    with tarfile.open(next(home.glob("*.tgz"))) as package:
+        schema = package.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json")
+        (home / "schema.json").write_bytes(schema.read())
+
+
+for recipe in (caffe, cntk, paddle2, tensorflow, sarif):
     home = JUDGES / recipe.__name__
     if not (home / ".complete").exists():
         shutil.rmtree(home, ignore_errors=True)

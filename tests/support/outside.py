@@ -23,9 +23,13 @@ def corpus(*parts):
     return path
 
 
+def judge_file(name, *parts):
+    path = JUDGES.joinpath(name, *parts)
+    if not path.exists():
+        pytest.skip(f"{name} is not installed; scripts/judges.py installs it")
+    return path
+
+
 def judge_python(name):
     """The interpreter of "caffe", "cntk", "paddle2" or "tensorflow"."""
-    python = JUDGES / name / "bin" / "python"
-    if not python.exists():
-        pytest.skip(f"real {name} is not installed; scripts/judges.py installs it")
-    return python
+    return judge_file(name, "bin", "python")

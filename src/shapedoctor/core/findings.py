@@ -47,7 +47,10 @@ class Detail:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """Replaces `old`, which starts at `line` and `column`, with `new`."""
+    """Replaces `old`, which starts at `line` and `column`, with `new`.
+
+    In a binary model, `line` is 0 and `column` is the layer's position.
+    """
 
     file: str
     line: int

@@ -56,14 +56,17 @@ class SourceText:
 
     def edited(self, edits: Iterable[Edit]) -> "SourceText":
         """A copy with those of `edits` that belong to this file."""
-        parts, done = [], 0
+        parts, done, bom = [], 0, self.bom
         for edit in sorted({e for e in edits if e.file == self.file}, key=_place):
+            if bom and (edit.line, edit.column, edit.old) == (1, 1, _BOM):
+                bom = False  # It is no part of the text, but some frameworks refuse it.
+                continue
             start = self.offset(edit.line, edit.column)
             if start < done or not self.text.startswith(edit.old, start):
                 raise CannotCheck(tr("{file} changed while it was checked", file=self.file))
             parts += [self.text[done:start], edit.new]
             done = start + len(edit.old)
-        return replace(self, text="".join([*parts, self.text[done:]]))
+        return replace(self, text="".join([*parts, self.text[done:]]), bom=bom)
 
 
 def chained(first: Sequence[Edit], then: Sequence[Edit]) -> tuple[Edit, ...] | None:
@@ -74,7 +77,9 @@ def chained(first: Sequence[Edit], then: Sequence[Edit]) -> tuple[Edit, ...] | N
     earlier = sorted(first, key=_place)
     moved = []
     for edit in then:
-        for done in earlier:
+        if not edit.line and any(_same_setting(edit, done) for done in earlier):
+            return None
+        for done in earlier if edit.line else ():
             if done.file != edit.file or edit_end(edit, edit.old) <= _place(done):
                 continue
             (new_line, new_column), (old_line, old_column) = (
@@ -87,6 +92,11 @@ def chained(first: Sequence[Edit], then: Sequence[Edit]) -> tuple[Edit, ...] | N
             edit = replace(edit, line=edit.line + old_line - new_line, column=edit.column + shift)
         moved.append(edit)
     return tuple(sorted([*earlier, *moved], key=_place))
+
+
+def _same_setting(a: Edit, b: Edit) -> bool:
+    """For edits of a binary model, whose column is a layer's position."""
+    return (a.column, a.old.partition(": ")[0]) == (b.column, b.old.partition(": ")[0])
 
 
 def _place(edit: Edit) -> tuple[int, int]:

@@ -101,7 +101,7 @@ class Blame:
             return None
         values = {knob.name: value for knob, value in cure.changes.items()}
         knobs = (knob for twin in self.habits.twins(cure.nodes[0]) for knob in twin.knobs)
-        changes = {knob: values[knob.name] for knob in knobs if knob.name in values}
+        changes = {**cure.changes, **{k: values[k.name] for k in knobs if k.name in values}}
         if len(changes) <= len(cure.changes):
             return None
         if not self.replay.run((knob, [value]) for knob, value in changes.items()).passing:

@@ -32,7 +32,7 @@ def cause(cure: Cure, fault: Fault, model: Model) -> Cause:
             )
             return Cause(message, replace(model.locate(knob), layer=knob.node.name))
     suspect = bare_cause(knob, fault, model)
-    if len(cure.changes) > 1:
+    if sum(other.node is knob.node for other in cure.changes) > 1:
         return suspect
     message = tr("{fact}; {value} would fit", fact=suspect.message, value=value)
     return replace(suspect, message=message)
@@ -90,7 +90,7 @@ def _title(cure: Cure, graph: Graph) -> str:
         shown = few(shapes) if len(graph.inputs) > 1 else shape_text(*inputs.values())
         return tr("use an input of {shape}", shape=shown)
     changes = dict.fromkeys(f"{k.name} {k.value} → {value}" for k, value in cure.changes.items())
-    layers = few([node.name for node in cure.nodes])
+    layers = few([node.name for node in sorted(cure.nodes, key=lambda node: node.position)])
     return tr("{changes} in {layers}", changes=", ".join(changes), layers=layers)
 
 

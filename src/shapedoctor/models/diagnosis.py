@@ -101,6 +101,8 @@ def _finding(fault: Fault) -> Finding:
         shapes=tuple(plain(tensor.dims or ()) for tensor in tensors),
         labels=tuple(tensor.name for tensor in tensors),
         details=fault.details,
+        count=fault.count,
+        samples=fault.samples,
         fixes=fault.advice,
     )
 

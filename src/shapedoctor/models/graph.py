@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from shapedoctor.core.findings import Cause, Detail, Edit, Fix, Location, Severity, Shape
+from shapedoctor.core.findings import Cause, Detail, Edit, Fix, Location, Sample, Severity, Shape
 from shapedoctor.core.options import Inputs
 from shapedoctor.models.dims import Dim, Dims, Formula, Knob, Role, plain
 
@@ -102,6 +102,9 @@ class Fault:
     proposals: Callable[[], Iterable[Proposal]] | None = None
     advice: tuple[Fix, ...] = ()
     """Cures that cannot be run here, and so stay unverified."""
+    count: int = 1
+    samples: tuple[Sample, ...] = ()
+    """The records at fault, where the model names its own data."""
     checks: list[Check] = field(default_factory=list)
     """The node's requirements that do not hold; none for a fault of structure."""
 

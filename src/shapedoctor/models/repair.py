@@ -17,6 +17,7 @@ from shapedoctor.models.graph import Fault, Graph, Model
 _MOST_TRACES = 30
 _ENOUGH_REPAIRS = 3
 _FOLLOW_UPS = 3
+_WARNING = -4.0
 _HOPELESS = 9.0
 """A cure this far behind a verified one, in log odds, is not worth a trace."""
 
@@ -39,7 +40,8 @@ class Attempt:
     def score(self) -> float:
         """Later cures only complete the first, so they can count against it but not for it."""
         later = (min(cure.score, 3.0) + FURTHER_EDIT for _, cure in self.steps[1:])
-        return self.steps[0][1].score + sum(later) if self.steps else 0.0
+        warnings = sum(len(graph.faults) for graph in self.graphs) - len(self.errors)
+        return self.steps[0][1].score + sum(later) + _WARNING * min(warnings, 2)
 
     def model_of(self, fault: Fault) -> Model:
         return self.models[self.graphs.index(fault.node.graph)]

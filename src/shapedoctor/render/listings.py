@@ -70,7 +70,7 @@ def sizes_text(sizes: WorkingSizes, colour: bool) -> str:
         first=sizes.first,
         last=sizes.last,
     )
-    rows = [(tr("sizes:"), runs_text(sizes.works, 40))] if sizes.works else []
+    rows = [(tr("sizes:"), runs_text(sizes.works, 10))] if sizes.works else []
     rows.append((tr("rule:"), sizes.rule))
     if sizes.nearest:
         nearest = tr("{sizes} ({current} fails)", sizes=few(sizes.nearest), current=sizes.current)
