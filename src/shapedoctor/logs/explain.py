@@ -1,0 +1,129 @@
+"""Diagnoses a crash from its log. Nothing that a log says is run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.findings import Detail, Finding
+from shapedoctor.core.language import tr, trn
+from shapedoctor.core.options import Options
+from shapedoctor.core.report import Report
+from shapedoctor.core.targets import Kind, Target
+from shapedoctor.logs import paddle
+from shapedoctor.logs.beside import file_beside
+from shapedoctor.logs.caffe.findings import caffe_finding, net_file
+from shapedoctor.logs.cntk import ReaderFailure
+from shapedoctor.logs.findings import checkpoint_finding, finding_for, quotation
+from shapedoctor.logs.hints import hint
+from shapedoctor.logs.reader import LogReader
+from shapedoctor.logs.recognise import ANCHORS, Crash, crashes
+from shapedoctor.logs.selection import Selection, select
+
+Check = Callable[[Sequence[Target], Options], Report]
+
+
+def explain(
+    log: BinaryIO, path: Path | None, targets: Sequence[Target], options: Options, check: Check
+) -> Report:
+    """`check` is run on the targets, or else on a net or CTF file that lies beside the log."""
+    reader = LogReader(log, ANCHORS)
+    found = select(crashes(reader), options.batch_size)
+    name = str(path) if path else "-"
+    explained = list(_findings(found, name, options))
+    report = Report([finding for _, finding in explained])
+    report.checked.append(
+        trn(
+            "{count} line of {log}",
+            "{count} lines of {log}",
+            reader.lines,
+            log=path or tr("the log"),
+        )
+    )
+    if not explained:
+        report.details += map(hint, found.hints)
+    if found.left_out:
+        report.details.append(
+            Detail(tr("The log holds more failures: these are the first, and the last."))
+        )
+    if targets:
+        _sharpen(
+            report, explained, check(targets, _declared(found, targets, path, options)), options
+        )
+    elif beside := _targets_beside(found, path):
+        try:
+            checked = check(beside, _declared(found, beside, path, options))
+        except CannotCheck as error:
+            report.details.append(Detail(tr("Beside the log, but not checked: {why}", why=error)))
+        else:
+            _sharpen(report, explained, checked, options)
+    return report
+
+
+def explain_text(text: str, options: Options | None = None) -> Report:
+    """Diagnose one exception from its traceback or its message alone. No file is read."""
+    log = BytesIO(text.encode(errors="replace"))
+    return explain(log, None, (), options or Options(), lambda *_: Report())
+
+
+def _findings(found: Selection, log: str, options: Options) -> Iterator[tuple[Crash, Finding]]:
+    for group in found.groups:
+        crash = group[0]
+        if crash.code.startswith("ctf"):
+            yield crash, ReaderFailure(group).finding()
+        elif crash.framework == "Caffe":
+            yield crash, caffe_finding(crash)
+        elif crash.code == "checkpoint":
+            yield crash, checkpoint_finding(group)
+        elif crash.code == "collate" and (progress := paddle.read_progress(crash)):
+            yield crash, paddle.with_window(finding_for(crash), progress, options.batch_size, log)
+        else:
+            yield crash, finding_for(crash)
+
+
+def _targets_beside(found: Selection, log: Path | None) -> list[Target]:
+    named = [(Kind.CAFFE, net_file(g[0])) for g in found.groups if g[0].framework == "Caffe"]
+    named.append((Kind.CTF, ReaderFailure(found.ctf).file))
+    files = {file_beside(log, name or ""): kind for kind, name in named}
+    return [Target(kind, str(file), file) for file, kind in files.items() if file]
+
+
+def _declared(
+    found: Selection, targets: Sequence[Target], log: Path | None, options: Options
+) -> Options:
+    data = next((target.path for target in targets if target.kind is Kind.CTF), None)
+    return ReaderFailure(found.ctf).declared(data, log, options) if data and found.ctf else options
+
+
+def _sharpen(
+    report: Report, explained: list[tuple[Crash, Finding]], checked: Report, options: Options
+) -> None:
+    """Where the check met the log's fault, its finding is the better one: it has the source."""
+    report.findings.clear()
+    for crash, logged in explained:
+        same = next((error for error in checked.errors if _same_fault(logged, error)), None)
+        if same is None:
+            report.findings.append(logged)
+            continue
+        checked.findings.remove(same)
+        progress = crash.code == "collate" and paddle.read_progress(crash)
+        if progress and checked.data:
+            same = paddle.with_culprit(same, progress, checked.data[0], options.batch_size)
+        else:
+            from_log = logged.details if logged.family == "ctf" else (quotation(crash),)
+            same = replace(same, details=(*same.details, *from_log))
+        report.findings.append(same)
+    report.extend(checked)
+
+
+def _same_fault(logged: Finding, checked: Finding) -> bool:
+    if logged.at.layer and logged.at.layer == checked.at.layer:
+        return True
+    if logged.family != checked.family:
+        return False
+    if logged.family in ("ctf", "collate"):
+        return True
+    # A check may choose its own batch size.
+    return bool({s[1:] for s in logged.shapes} & {s[1:] for s in checked.shapes})

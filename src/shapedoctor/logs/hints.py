@@ -1,0 +1,30 @@
+"""Messages that stand in for the real error, in a log that holds no shape failure."""
+
+import re
+
+from shapedoctor.core.findings import Detail
+from shapedoctor.core.language import tr
+from shapedoctor.logs.lines import plain_lines
+from shapedoctor.logs.recognise import Crash
+
+_EXCEPTION = re.compile(r"[\w.]{0,100}(?:Error|Exception): (?!DataLoader worker)")
+
+
+def hint(crash: Crash) -> Detail:
+    if crash.code == "hint/device":
+        return Detail(
+            tr(
+                "A device-side assert is often a label or an index out of range, but the log lacks "
+                "the line that says so. Run one batch on the CPU for the real message."
+            )
+        )
+    earlier = plain_lines(crash.sighting.before(20_000))[:-1]
+    if first := next((line for line in reversed(earlier) if _EXCEPTION.match(line)), None):
+        text = tr("'Blocking queue is killed' only echoes this error, which is no shape failure:")
+        return Detail(text, code=first[:500])
+    return Detail(
+        tr(
+            "'Blocking queue is killed' only says that the loader failed. The real error is "
+            "printed above it, and is not in this log."
+        )
+    )

@@ -1,0 +1,48 @@
+"""NumPy 1 and 2, and scikit-learn's checks of the arrays that it is given."""
+
+MESSAGES = {
+    "collate": (
+        "all input arrays must have the same shape",
+        "The requested array has an inhomogeneous shape",
+        "setting an array element with a sequence",
+    ),
+    "concat": (
+        "dimensions except for the concatenation axis must match exactly "
+        "~ but along dimension #axis … has size #left and … has size #right",
+        "for the concatenation axis must match exactly, but along dimension #axis "
+        "… has size #left and … has size #right",
+        "all the input arrays must have same number of dimensions "
+        "~ … has #left_rank dimension(s) and … has #right_rank",
+    ),
+    "matmul": (
+        "shapes $left and $right not aligned",
+        "has a mismatch in its core dimension ~ … (size #want is different from #got)",
+        "shape-mismatch for sum",
+        "X has #got features, but … is expecting #want features",
+    ),
+    "broadcast": (
+        "operands could not be broadcast together ~ with shapes $left $right",
+        "could not broadcast input array from shape $left into shape $right",
+        "non-broadcastable output operand with shape $left doesn't match the broadcast "
+        "shape $right",
+        "boolean index did not match indexed array ~ … is #left but … is #right",
+        "value array of shape $left could not be broadcast to indexing result of shape $right",
+        "objects cannot be broadcast to a single shape ~ … with shape $left and … shape $right",
+    ),
+    "reshape": (
+        "cannot reshape array of size #count into shape $target",
+        "array split does not result in an equal division",
+    ),
+    "rank": (
+        "too many indices for array ~ array is #got-dimensional, but #want were indexed",
+        "axes don't match array",
+        "cannot select an axis to squeeze out which has size not equal to one",
+        "Expected #want D array, got #got D array instead",
+        "Found array with dim #got … expected <= #want",
+    ),
+    "rank/axis": ("axis #axis is out of bounds for array of dimension #rank",),
+    "index-range": ("index #value is out of bounds for axis #axis with size #limit",),
+    "input/samples": (
+        "Found input variables with inconsistent numbers of samples: [#left, #right",
+    ),
+}

@@ -1,0 +1,96 @@
+"""TensorFlow 1 and 2. Where a message names its operator, that can overrule the family."""
+
+MESSAGES = {
+    "collate": (
+        "Cannot batch tensors with different shapes ~ … had shape $left … had shape $right",
+        "Cannot add tensor to the batch ~ … [tensor]: $right, [batch]: $left",
+        "convert non-rectangular Python sequence to Tensor",
+        "must be a dense tensor: … got shape $left, but wanted $right",
+    ),
+    "loss": (
+        "logits and labels must be broadcastable: logits_size=$scores labels_size=$labels",
+        "logits and labels must be same size: logits_size=$scores labels_size=$labels",
+        "logits and labels must have the same first dimension, got logits shape $scores "
+        "and labels shape $labels",
+        "`logits` and `labels` must have the same shape ~ received ~ $scores vs $labels",
+        "`labels.shape` must equal `logits.shape` … labels.shape=$labels and logits.shape=$scores",
+        "The shape of labels (received $labels) should equal the shape of logits "
+        "… (received $scores)",
+        "Rank mismatch: Rank of labels",
+    ),
+    "label-range": (
+        "Received a label value of #value which is outside the valid range of [0, #limit)",
+        "`labels` out of bound",
+    ),
+    "index-range": (
+        "= #value is not in [0, #limit)",
+        "slice index #value of dimension #axis out of bounds",
+    ),
+    "matmul": (
+        "Matrix size-incompatible: In[0]: $left, In[1]: $right",
+        "In[0] mismatch In[1] shape: #got vs. #want ~ $left $right",
+    ),
+    "channels": (
+        "input depth must be evenly divisible by filter depth: #got vs #want",
+        "input and filter must have the same depth: #got vs #want",
+        "Depth of input (#got) is not a multiple of input depth of filter (#want)",
+        "number of input channels does not match corresponding dimension of filter, #got != #want",
+        "Must provide as many biases as the … dimension of the input tensor: $want vs. $got",
+    ),
+    "too-small": (
+        "Negative dimension size caused by subtracting #want from #got",
+        "Computed output size would be negative ~ … input_size: #got, effective_filter_size: #want",
+    ),
+    "concat": (
+        "ConcatOp : Dimension … shape[0] = $left vs. shape[#entry] = $right",
+        "ConcatOp : Ranks of all input tensors should match ~ shape[0] = $left vs. … = $right",
+        "Shapes of all inputs must match: values[0].shape = $left != … shape = $right",
+    ),
+    "reshape": (
+        "Input to reshape is a tensor with #count values, but the requested shape "
+        "~ has #wanted ~ requires a multiple of #multiple",
+        "Cannot reshape a tensor with #count elements to shape $target",
+        "Dimension size must be evenly divisible by #multiple but is #count",
+        "Number of ways to split should evenly divide the split dimension",
+    ),
+    "rank": (
+        "Shape must be rank #want but is rank #got",
+        "Shape must be at least rank #want but is rank #got",
+        "Shape must be at most rank #want but is rank #got",
+        "Shapes must be equal rank, but are #got and #want",
+        "Shape $got must have rank #want",
+        "Shape $got must have rank at least #want",
+        "Shapes $got and $want must have the same rank",
+        "input must be #want-dimensional ~ $got",
+        "In[#operand] is not a matrix ~ Instead it has shape $got",
+        "transpose expects a vector of size #got. But input(1) is a vector of size #want",
+        "Dimension must be #got but is #want",
+        "Can not squeeze dim",
+        "Index out of range using input dim #axis; input has only #got dims",
+    ),
+    "rank/axis": ("Invalid reduction dimension (#axis for input with #rank dimension",),
+    "checkpoint": (
+        "Assign requires shapes of both tensors to match. lhs shape= $model rhs shape= $saved",
+        "The variable shape $model, and the assigned value shape $saved are incompatible",
+        "Cannot assign to variable … variable shape $model and value shape $saved",
+        "Received incompatible tensor with shape $saved when attempting to restore variable "
+        "with shape $model",
+        "Trying to share variable @layer, but specified shape $model and found shape $saved",
+    ),
+    "input": (
+        "Cannot feed value of shape $got for Tensor … which has shape $want",
+        "yielded an element of shape $got where an element of shape $want was expected",
+        "Tensor's shape $got is not compatible with supplied shape $want",
+        "Cannot set tensor: Dimension mismatch ~ Got #got but expected #want",
+    ),
+    "broadcast": (
+        "Dimensions must be equal, but are #left and #right",
+        "in both shapes must be equal, but are #left and #right",
+        "Incompatible shapes: $left vs. $right",
+        "Shapes $left and $right are incompatible",
+        "Shapes $left and $right are not compatible",
+        "Dimensions #left and #right are not compatible",
+        "Incompatible shapes for broadcasting: ~ shapes ~ $left ~ and ~ $right",
+        "required broadcastable shapes",
+    ),
+}

@@ -1,0 +1,74 @@
+"""What a bare number or a pair of shapes is likely to stand for."""
+
+from math import isqrt
+
+from shapedoctor.core.findings import Shape
+from shapedoctor.core.language import tr
+
+# Commonest first.
+_WIDTHS = (64, 32, 128, 256, 512, 16, 1024, 2048, 1280, 8, 20, 50, 96, 48, 24, 10, 6, 3, 1)
+COLOURS = (1, 3, 4)
+
+
+def feature_maps(*counts: int) -> list[tuple[int, list[int]]]:
+    """Up to two ways to read each count as channels×side×side, with the same channels in all."""
+    readings = []
+    for width in _WIDTHS:
+        sides = [isqrt(max(count, 0) // width) for count in counts]
+        if [width * side * side for side in sides] == list(counts) and min(sides) > 1:
+            readings.append((width, sides))
+    return readings[:2]
+
+
+def maps_text(readings: list[tuple[int, list[int]]], which: int = 0) -> str:
+    texts = [f"{width}×{sides[which]}×{sides[which]}" for width, sides in readings]
+    return tr("{a} (or {b})", a=texts[0], b=texts[1]) if len(texts) > 1 else texts[0]
+
+
+def factor(large: int, small: int) -> int | None:
+    """How many times over one number holds another, if that is whole and more than once."""
+    return large // small if 0 < small < large and large % small == 0 else None
+
+
+def known(shape: Shape) -> list[int]:
+    return [size for size in shape if isinstance(size, int)]
+
+
+def differing(a: Shape, b: Shape) -> list[tuple[int, int, int]]:
+    """Each axis, counted from the end, on which both shapes are known and differ."""
+    pairs = enumerate(zip(reversed(a), reversed(b), strict=False), 1)
+    return [
+        (-back, x, y)
+        for back, (x, y) in pairs
+        if isinstance(x, int) and isinstance(y, int) and x != y
+    ]
+
+
+def reordered(a: Shape, b: Shape) -> bool:
+    return a != b and len(a) == len(b) > 1 and sorted(map(str, a)) == sorted(map(str, b))
+
+
+def colours(a: int, b: int) -> str | None:
+    """Two channel counts as kinds of image, if both are."""
+    kinds = {1: tr("greyscale"), 3: tr("RGB"), 4: tr("RGBA")}
+    if a == b or a not in kinds or b not in kinds:
+        return None
+    return tr(
+        "{a} against {b} channels is {first} against {second}: convert every image to one mode "
+        "as it is loaded",
+        a=a,
+        b=b,
+        first=kinds[a],
+        second=kinds[b],
+    )
+
+
+def colour_clash(a: Shape, b: Shape) -> str | None:
+    """For two images, channels first or last, that differ only in their channels."""
+    axes = differing(a, b)
+    if len(a) >= 3 and len(b) >= 3 and len(axes) == 1 and axes[0][0] in (-1, -3):
+        return colours(*axes[0][1:])
+    short, long = sorted((a, b), key=len)
+    if len(short) == 2 and long[:-1] == short and long[-1] in (3, 4):
+        return colours(1, int(long[-1]))
+    return None

@@ -1,0 +1,90 @@
+"""Data that does not fit its batch or its model."""
+
+from collections.abc import Iterator
+
+from shapedoctor.core.findings import Shape
+from shapedoctor.core.language import tr
+from shapedoctor.logs.reasons.arithmetic import colour_clash, colours, differing, reordered
+from shapedoctor.logs.recognise import Crash
+
+
+def collate(crash: Crash) -> Iterator[str]:
+    left, right = crash.shapes.get("left", ()), crash.shapes.get("right", ())
+    axes = differing(left, right)
+    if clash := colour_clash(left, right):
+        yield clash
+    elif reordered(left, right):
+        yield tr("the sizes are the same, in another order: a sample is rotated or transposed")
+    elif len(left) == len(right) >= 3 and axes:
+        yield tr(
+            "the images differ in size: resize them to one height and width (a single number "
+            "keeps each image's proportions)"
+        )
+    elif len(left) == len(right) and len(axes) == 1:
+        yield tr("the samples differ in length: pad or cut them, or collate with padding")
+    else:
+        yield tr("at least one sample is shaped unlike the rest, and the message does not name it")
+
+
+def none(crash: Crash) -> Iterator[str]:
+    yield tr("__getitem__ has a path with no return, or a reader gave None for a bad file")
+
+
+def model_input(crash: Crash) -> Iterator[str]:
+    got, want = _got_and_wanted(crash)
+    if not (got and want):
+        return
+    if len(got) == len(want) > 2 and want[0] is None:
+        got, want = got[1:], want[1:]
+    if reordered(got, want):
+        yield tr(
+            "the sizes are the same, in another order: channels first against channels last; "
+            "transpose the data, do not reshape it"
+        )
+    elif len(got) + 1 == len(want) and not differing(got, want):
+        yield tr("the batch axis is missing: a single sample needs one of size 1")
+    elif clash := colour_clash(got, want) or _colour_axis(crash):
+        yield clash
+    elif crash.numbers.get("axis") == 0:
+        yield tr("the model's batch size is fixed: export it with a dynamic first axis")
+    else:
+        yield tr("bring the data to the declared size, or declare the size that it has")
+
+
+def _got_and_wanted(crash: Crash) -> tuple[Shape, Shape]:
+    """ONNX Runtime lists only the axes that differ."""
+
+    def listed(name: str) -> Shape:
+        return tuple(crash.numbers[key] for key in (name, name + "2") if key in crash.numbers)
+
+    return crash.shapes.get("got") or listed("got"), crash.shapes.get("want") or listed("want")
+
+
+def _colour_axis(crash: Crash) -> str | None:
+    if crash.numbers.get("axis") in (1, 3):
+        return colours(crash.numbers["got"], crash.numbers["want"])
+    return None
+
+
+def sample_counts(crash: Crash) -> Iterator[str]:
+    yield tr("the arrays were split or filtered apart, or the samples are not on the first axis")
+
+
+def index_range(crash: Crash) -> Iterator[str]:
+    value = crash.numbers.get("value")
+    if value is not None and value == crash.numbers.get("limit"):
+        yield tr(
+            "{value} is one past the end: indices count from 0, so the length must be the largest "
+            "index plus 1",
+            value=value,
+        )
+    else:
+        yield tr(
+            "the table is shorter than the ids need: a vocabulary that grew, or a sequence longer "
+            "than the positions"
+        )
+
+
+def batch_of_one(crash: Crash) -> Iterator[str]:
+    yield tr("the last batch of the epoch holds one sample: set drop_last=True on the loader")
+    yield tr("if this is inference, the model is still in training mode: call its eval()")

@@ -1,0 +1,190 @@
+"""A layer that cannot take its input."""
+
+from collections.abc import Iterator
+from math import prod
+
+from shapedoctor.core.language import tr
+from shapedoctor.core.wording import shape_text
+from shapedoctor.logs.reasons.arithmetic import (
+    COLOURS,
+    colours,
+    factor,
+    feature_maps,
+    known,
+    maps_text,
+)
+from shapedoctor.logs.recognise import Crash
+
+
+def matmul(crash: Crash) -> Iterator[str]:
+    if not (sizes := crash.got_and_wanted):
+        return
+    got, want = sizes
+    left, right = known(crash.shapes.get("left", ())), known(crash.shapes.get("right", ()))
+    rows = left[0] if len(left) == 2 else None
+    if rows == 1 and (batch := factor(got, want)):
+        yield tr(
+            "{got} is {batch}×{want}, in one row: a view or flatten ate the batch axis of {batch}; "
+            "flatten from axis 1",
+            got=got,
+            want=want,
+            batch=batch,
+        )
+    elif rows == want:
+        yield tr("the {want} is on the input's other axis: the input is transposed", want=want)
+    elif rows and (parts := factor(want, got)) and rows % parts == 0 and (rows > 256 or got == 1):
+        yield tr(
+            "{rows}×{got} is {batch}×{want} cut up: the input was not flattened, so the layer saw "
+            "only its last axis",
+            rows=rows,
+            got=got,
+            batch=rows // parts,
+            want=want,
+        )
+    if len(right) == 2 and right[1] == got:
+        yield tr("the {got} is on the weight's other axis: its in and out are swapped", got=got)
+    if maps := feature_maps(got, want):
+        yield tr(
+            "{got} is {has} and {want} is {needs}: the input is not of the size that the layer "
+            "was built for",
+            got=got,
+            want=want,
+            has=maps_text(maps),
+            needs=maps_text(maps, 1),
+        )
+    elif got > 256 and (maps := feature_maps(got)):
+        yield tr("{got} is {has}: a flattened feature map", got=got, has=maps_text(maps))
+    yield tr("if the input is right, the layer must take {got}, not {want}", got=got, want=want)
+
+
+def hidden_state(crash: Crash) -> Iterator[str]:
+    yield tr(
+        "the state is (layers × directions, batch, hidden) even with batch_first; take its batch "
+        "size from each input, since the last batch is smaller"
+    )
+
+
+def channels(crash: Crash) -> Iterator[str]:
+    if not (sizes := crash.got_and_wanted):
+        return
+    got, want = sizes
+    shape = crash.shapes.get("got", ())
+    keras = crash.framework in ("Keras", "TensorFlow")
+    if len(shape) > 2 and not keras and shape[-1] == want:
+        order = ", ".join(map(str, (0, len(shape) - 1, *range(1, len(shape) - 1))))
+        yield tr(
+            "{want} stands last, and {got} where the channels belong: the input is channels last; "
+            "reorder its axes as ({order})",
+            got=got,
+            want=want,
+            order=order,
+        )
+    elif len(shape) > 3 and keras and shape[1] == want:
+        yield tr(
+            "{want} stands first, and {got} where the channels belong: the input is channels "
+            "first; move that axis to the end",
+            got=got,
+            want=want,
+        )
+    elif clash := colours(got, want):
+        yield clash
+    elif len(shape) == 4 and shape[0] == 1 and want in COLOURS and crash.framework == "PyTorch":
+        yield tr(
+            "a batch of {got} with no channel axis is read as one sample of {got} channels: "
+            "add the axis with unsqueeze(1)",
+            got=got,
+        )
+    yield tr("if the input is right, the layer must take {got}, not {want}", got=got, want=want)
+
+
+def rank(crash: Crash) -> Iterator[str]:
+    if not (sizes := crash.got_and_wanted):
+        return
+    got, want = sizes
+    shape = crash.shapes.get("got", ())
+    last = shape[-1] if shape else None
+    if (got, want) == (2, 3) and any(
+        kind in (crash.layer or "") for kind in ("lstm", "gru", "rnn")
+    ):
+        yield tr(
+            "the time axis is missing: a recurrent layer before this one needs "
+            "return_sequences=True, or the data needs the shape (samples, steps, features)"
+        )
+    elif (got, want) == (2, 4) and isinstance(last, int) and (maps := feature_maps(last)):
+        yield tr("{size} is {map}: the input is flattened", size=last, map=maps_text(maps[-1:]))
+    elif got + 1 == want:
+        yield tr("one axis is missing: the batch axis of a single sample, or a channel axis of 1")
+    elif got > want and 1 in shape:
+        yield tr("{shape} has a spare axis of 1: squeeze it", shape=shape_text(shape))
+    elif got == want + 1:
+        yield tr("there is one axis too many: the batch axis may have been added twice")
+
+
+def axis(crash: Crash) -> Iterator[str]:
+    yield tr(
+        "an axis was lost on the way: a squeeze() with no axis also drops a batch of one, and a "
+        "single sample has no batch axis"
+    )
+
+
+def reshape(crash: Crash) -> Iterator[str]:
+    source, target = crash.shapes.get("got", ()), known(crash.shapes.get("target", ()))
+    count = crash.numbers.get("count") or (prod(known(source)) if source else 0)
+    fixed = [size for size in target if size > 0]
+    wanted = crash.numbers.get("wanted") or crash.numbers.get("multiple") or prod(fixed)
+    if count <= 0 or wanted <= 1:
+        return
+    if len(fixed) == len(target) and (times := factor(count, wanted)):
+        if target[:1] == [1] or times == crash.batch_size or source[:1] == (times,):
+            yield tr(
+                "{count} is {times}×{wanted}: the new shape leaves no room for the batch of "
+                "{times}; start it with -1",
+                count=count,
+                times=times,
+                wanted=wanted,
+            )
+            return
+        yield tr(
+            "{count} is {times}×{wanted}: the new shape leaves out an axis of {times}, such as the "
+            "batch or the colour channels",
+            count=count,
+            times=times,
+            wanted=wanted,
+        )
+    elif len(fixed) == len(target) > 1 and (batch := factor(count, prod(fixed[1:]))):
+        yield tr(
+            "{count} is {batch}×{rest}: the batch holds {batch} samples, and the new shape "
+            "insists on {first}; start it with -1",
+            count=count,
+            batch=batch,
+            rest=shape_text(fixed[1:]),
+            first=fixed[0],
+        )
+    batch_size = source[0] if len(source) > 1 else crash.batch_size
+    if isinstance(batch_size, int) and (each := factor(count, batch_size)):
+        maps = feature_maps(each)
+        yield tr(
+            "each of the {batch} samples has {each} values: the new shape was written for another "
+            "input size",
+            batch=batch_size,
+            each=f"{each} = {maps_text(maps)}" if maps else each,
+        )
+    elif target[:1] == [-1]:
+        yield tr(
+            "{count} is no multiple of {wanted}: that was written for another input size; flatten "
+            "from axis 1, and size the next layer to fit",
+            count=count,
+            wanted=wanted,
+        )
+
+
+def too_small(crash: Crash) -> Iterator[str]:
+    if "datum_" in crash.quote or "img_" in crash.quote:
+        yield tr("at least one image is smaller than the crop: resize it, or lower crop_size")
+        return
+    yield tr(
+        "the layers before it shrank the map too far: use a larger input, pad the convolutions, "
+        "or leave out one stride or pooling"
+    )
+    if crash.shapes.get("got", (0,))[-1:] == (3,) and crash.framework == "PyTorch":
+        yield tr("a last side of 3 may be the colour axis of an image that is channels last")

@@ -1,0 +1,131 @@
+"""Decides which of a log's lines are shape failures, and of which family."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+from shapedoctor.core.findings import Location, Shape, Size
+from shapedoctor.logs import operators, unlisted
+from shapedoctor.logs.lines import around, flat
+from shapedoctor.logs.messages import TEMPLATES
+from shapedoctor.logs.reader import LogReader, Sighting
+from shapedoctor.logs.templates import Template, Values
+from shapedoctor.logs.tracebacks import Frame, frames_after, frames_before
+
+_TEMPLATES: dict[bytes, list[tuple[int, Template]]] = defaultdict(list)
+for _rank, _template in enumerate(TEMPLATES):
+    _TEMPLATES[_template.anchor].append((_rank, _template))
+ANCHORS = (*_TEMPLATES, unlisted.ANCHOR)
+
+# A traceback quotes source code, and with it messages that were never raised.
+_SOURCE_CODE = re.compile(
+    r"\braise [\w.]+\(|\bwarn\(|^ {0,12}(?:-{1,8}> |❱ )?\d+ [ │]"
+    r"""|^ {4,40}(?:(?:\w+ = \(?)?f?["'][^"']*$|#|assert )"""
+)
+_LOSS_FRAME = re.compile(r"(?i)loss|cross_?entropy")
+_LONGEST_QUOTE = 500
+
+
+@dataclass(frozen=True)
+class Crash:
+    """One recognised message."""
+
+    framework: str
+    code: str
+    values: Values
+    quote: str
+    """Its line of the log."""
+    text: str
+    """That line and those that follow, as one."""
+    sighting: Sighting
+    batch_size: int | None = None
+    """As the user gave it."""
+
+    @property
+    def shapes(self) -> dict[str, Shape]:
+        return self.values.shapes
+
+    @property
+    def numbers(self) -> dict[str, int]:
+        return self.values.numbers
+
+    @property
+    def layer(self) -> str | None:
+        return self.values.names.get("layer")
+
+    @property
+    def got_and_wanted(self) -> tuple[int, int] | None:
+        """The two features, channels or ranks that differ, whichever way the message gives them."""
+        numbers, shapes = self.numbers, self.shapes
+        got: Size = numbers.get("got")
+        want: Size = numbers.get("want")
+        if "per_group" in numbers:
+            want = numbers["per_group"] * numbers.get("groups", 1)
+        if self.code == "rank":
+            got = len(shapes["got"]) if got is None and "got" in shapes else got
+        elif self.code == "matmul" and shapes.get("left") and shapes.get("right"):
+            got, want = shapes["left"][-1], shapes["right"][-2:][0]
+        elif got is None and "axis" in numbers and shapes.get("got"):
+            got = shapes["got"][numbers["axis"] % len(shapes["got"])]
+        elif got is None and "left" in numbers:
+            got, want = numbers["left"], numbers.get("right")
+        return (
+            (got, want) if isinstance(got, int) and isinstance(want, int) and got != want else None
+        )
+
+    @cached_property
+    def frames(self) -> list[Frame]:
+        before, after = around(self.sighting.before(60_000), self.sighting.after(20_000))
+        frames = frames_before(before)
+        if any(frame.is_users for frame in frames):
+            return frames
+        return frames_after(after) + frames
+
+    @property
+    def at(self) -> Location:
+        for frame in reversed(self.frames):
+            if frame.is_users:
+                return Location(frame.file, frame.line, self.layer)
+        return Location(layer=self.layer)
+
+
+def crashes(reader: LogReader) -> Iterator[Crash]:
+    """At most one for a line of the log: the reading that comes first in the tables."""
+    for _, sightings in groupby(reader.sightings(), lambda sighting: sighting.line):
+        readings = (reading for sighting in sightings for reading in _readings(sighting))
+        if best := min(readings, key=lambda reading: reading[0], default=None):
+            yield best[1]
+
+
+def in_context(crash: Crash, batch_size: int | None) -> Crash:
+    """The same words mean another family under another operator or caller."""
+    code, values = operators.refined(crash.code, crash.values, crash.text)
+    if code == "collate" and any(frame.function in ("forward", "call") for frame in crash.frames):
+        code = "concat"
+    elif code == "broadcast" and any(map(_computes_loss, crash.frames[-4:])):
+        code = "loss"
+    return replace(crash, code=code, values=values, batch_size=batch_size)
+
+
+def _computes_loss(frame: Frame) -> bool:
+    place = re.split(r"[\\/]", frame.file)[-1] + frame.function
+    return not frame.is_users and bool(_LOSS_FRAME.search(place))
+
+
+def _readings(sighting: Sighting) -> Iterator[tuple[int, Crash]]:
+    before, after = around(sighting.before(800), sighting.after(1600))
+    if _SOURCE_CODE.search(before[-1]):
+        return
+    head = flat(before)
+    text, message = head + flat(after), before[-1] + flat(after)
+    quote = (before[-1][-_LONGEST_QUOTE // 2 :] + after[0])[:_LONGEST_QUOTE].strip()
+    if sighting.anchor == unlisted.ANCHOR:
+        if reading := unlisted.read(before[-1], after[0]):
+            yield len(TEMPLATES), Crash("", *reading, quote, message, sighting)
+        return
+    for rank, template in _TEMPLATES[sighting.anchor]:
+        if values := template.read(text, len(head)):
+            yield rank, Crash(template.framework, template.code, values, quote, message, sighting)

@@ -1,0 +1,85 @@
+"""Reads the frames of a printed traceback: Python's, IPython's, Rich's or pytest's."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from shapedoctor.core.frames import is_user_file
+
+_FRAMES = (
+    r'File \\?"(?P<file>[^"]+?)\\?", line (?P<line>\d{1,9})(?:, in (?P<function>\S*))?',
+    r"(?P<file>Cell In ?\[\d*\]), line (?P<line>\d{1,9})(?:, in (?P<function>[\w.]+))?",
+    r"(?:File )?(?P<file>\S.*?\.py|<[\w -]+>):(?P<line>\d{1,9})[,:]?(?: in (?P<function>\S+)|$)",
+    # Older notebooks give the line further down, with an arrow.
+    r"(?P<file>\S.*?\.pyc?|<ipython-input-[\w-]+>|Input In \[\d*\]),? in (?P<function>\S+)",
+)
+_ARROW = re.compile(r"-*> ?(\d{1,9}) ")
+_WARNING = re.compile(r"\s*(?P<file>\S.*?):(?P<line>\d{1,9}): \w*Warning: ")
+_START = re.compile(r"(?<!Original )Traceback \((?:most recent call|innermost) last\)")
+_RERAISED = re.compile(r"caught \w+ with message")
+# The standard library of another machine, and code that TensorFlow generates.
+_NOT_USERS = re.compile(
+    r"(?i)[\\/]lib(?:64)?[\\/]python[\d.]+[\\/]|(?:python|conda|envs[\\/])[\w.-]*[\\/]lib[\\/]"
+    r"|__autograph_generated|^<__array_function__|\.pyx$"
+)
+_NOTEBOOK = re.compile(r"Cell In|Input In|<ipython-input|ipykernel_\d+")
+_LONGEST_LINE = 400
+_WIDEST_GAP = 60
+"""Lines from one frame to the next, or to the message: Paddle prints its C++ stack there."""
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int | None
+    function: str
+
+    @property
+    def is_users(self) -> bool:
+        return is_user_file(self.file) and not _NOT_USERS.search(self.file)
+
+    @property
+    def is_cell(self) -> bool:
+        return bool(_NOTEBOOK.search(self.file))
+
+
+def frames_before(lines: Sequence[str]) -> list[Frame]:
+    """The frames, outermost first, that lead to a message on the last of `lines`."""
+    if warning := _WARNING.match(lines[-1][:_LONGEST_LINE]):
+        return [Frame(warning["file"], int(warning["line"]), "")]
+    start = last_frame = len(lines) - 1
+    while start > 0 and last_frame - start < _WIDEST_GAP:
+        if _START.search(lines[start]) and not _RERAISED.search(lines[start - 1]):
+            break
+        start -= 1
+        if _frame(lines[start]):
+            last_frame = start
+    return list(_frames(lines[start:]))
+
+
+def frames_after(lines: Sequence[str]) -> list[Frame]:
+    """The frames of the traceback that follows at once: a loader's error surfaces twice."""
+    starts = [number for number, line in enumerate(lines) if _START.search(line)]
+    if not starts or starts[0] > 8:
+        return []
+    return list(_frames(lines[starts[0] : starts[1] if len(starts) > 1 else None]))
+
+
+def _frames(lines: Sequence[str]) -> Iterator[Frame]:
+    waiting = None
+    for line in lines:
+        if frame := _frame(line):
+            waiting = None if frame.line else frame
+            if frame.line:
+                yield frame
+        elif waiting and (arrow := _ARROW.match(line.lstrip())):
+            yield waiting._replace(line=int(arrow[1]))
+            waiting = None
+
+
+def _frame(line: str) -> Frame | None:
+    text = line[:_LONGEST_LINE].strip(" │")
+    for pattern in _FRAMES:
+        if match := re.match(pattern, text):
+            number = match.groupdict().get("line")
+            return Frame(match["file"], int(number) if number else None, match["function"] or "")
+    return None
