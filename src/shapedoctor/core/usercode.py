@@ -47,7 +47,7 @@ class Recipe:
     def __str__(self) -> str:
         return f"{self.home}:{self.name}{self.call}"
 
-    def find(self, source: str | None = None) -> Any:
+    def find(self, source: str | bytes | None = None) -> Any:
         """Run the module, or `source` in the file's place, and return what has the name.
 
         The user's exceptions pass through: see `reporting_failure`.
@@ -83,7 +83,7 @@ class Recipe:
         with prints_to_stderr():
             return found(*args, **kwargs)
 
-    def build(self, source: str | None = None) -> Any:
+    def build(self, source: str | bytes | None = None) -> Any:
         return self.make(self.find(source))
 
     @contextmanager
@@ -116,7 +116,7 @@ class Recipe:
         _search_first(Path.cwd())
         return import_module(self.home)
 
-    def _run_file(self, source: str | None) -> ModuleType:
+    def _run_file(self, source: str | bytes | None) -> ModuleType:
         path = Path(self.home).absolute()
         if not path.is_file():
             raise CannotCheck(tr("{path}: no such file or folder", path=self.home))

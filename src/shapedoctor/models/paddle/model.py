@@ -1,0 +1,106 @@
+"""Paddle, as the tracer needs to know it. It has no shape-only device, so every pass is real."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import paddle
+
+from shapedoctor.core.options import Options
+from shapedoctor.core.targets import Target
+from shapedoctor.models.paddle.layers import dtype_name, settings
+from shapedoctor.models.paddle.watcher import functions_watched
+from shapedoctor.models.traced.calls import SIGNATURES, table
+from shapedoctor.models.traced.model import TracedModel, load_with
+from shapedoctor.models.traced.recorder import Recorder
+
+
+def load(target: Target, options: Options) -> TracedModel:
+    return load_with(Paddle(), target, options)
+
+
+class Paddle:
+    name = "paddle"
+    layer_class = paddle.nn.Layer
+    tensor_class = paddle.Tensor
+    signatures = SIGNATURES | table(
+        ("max_pool#", "pooling", "x kernel_size stride padding return_mask ceil_mode"),
+        (
+            "conv#_transpose",
+            "transposed_convolution",
+            "x weight bias stride padding output_padding",
+        ),
+        ("transpose", "permute", "x *dims"),
+        ("split", "chunk", "x chunks dim"),
+    )
+    permute = ".transpose([{}])"
+    batch_size = ".shape[0]"
+    has_shape_only = False
+    runs_empty_maps = True
+    settings = staticmethod(settings)
+    dtype = staticmethod(dtype_name)
+
+    def weightless(self) -> Any:
+        return paddle.LazyGuard()
+
+    def fill(self, model: Any) -> bool:
+        """With zeros: drawing random weights would take longer than the pass."""
+        for weight in model.parameters():
+            if not weight._is_initialized():
+                paddle.zeros(weight.shape, weight.dtype)._share_underline_tensor_to(weight)
+        return True
+
+    @contextmanager
+    def random_state_kept(self) -> Iterator[None]:
+        state = paddle.get_rng_state()
+        try:
+            yield
+        finally:
+            paddle.set_rng_state(state)
+
+    def unwrapped(self, model: Any) -> Any:
+        if isinstance(model, paddle.Model):
+            return self.unwrapped(model.network)
+        return model._layers if isinstance(model, paddle.DataParallel) else model
+
+    def named_layers(self, model: Any) -> Iterable[tuple[str, Any]]:
+        return list(model.named_sublayers(include_self=True))
+
+    def state(self, model: Any) -> dict[str, Any]:
+        return dict(model.state_dict())
+
+    def shape(self, tensor: Any) -> tuple[int, ...] | None:
+        return tuple(tensor.shape)
+
+    def is_learned(self, weight: Any) -> bool:
+        return bool(getattr(weight, "trainable", False))
+
+    def largest(self, tensor: Any) -> int | None:
+        return int(tensor.max()) if tensor.size else None
+
+    def filled(
+        self, model: Any, shape: Sequence[int], dtype: str, value: int | None, shape_only: bool
+    ) -> Any:
+        if value is not None:
+            return paddle.full(list(shape), value, dtype)
+        noise = np.random.default_rng(0).random(shape, np.float32)
+        return paddle.to_tensor(noise).astype(dtype)
+
+    def disposable(self, model: Any) -> Any:
+        return model
+
+    @contextmanager
+    def tracing(self, model: Any, recorder: Recorder) -> Iterator[None]:
+        # Running statistics are parameters that are not trained.
+        statistics = [weight for weight in model.parameters() if not self.is_learned(weight)]
+        changing = [t for t in (*statistics, *model.buffers()) if t._is_initialized()]
+        saved = [(tensor, tensor.detach().clone()) for tensor in changing]
+        try:
+            with paddle.no_grad(), functions_watched(recorder):
+                yield
+        finally:
+            for tensor, values in saved:
+                values._share_underline_tensor_to(tensor)

@@ -1,0 +1,108 @@
+"""PyTorch, as the tracer needs to know it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from copy import deepcopy
+from typing import Any
+
+import torch
+
+from shapedoctor.core.options import Options
+from shapedoctor.core.targets import Target
+from shapedoctor.models.torch.layers import settings
+from shapedoctor.models.torch.watcher import Watcher
+from shapedoctor.models.traced.calls import SIGNATURES, table
+from shapedoctor.models.traced.model import TracedModel, load_with
+from shapedoctor.models.traced.recorder import Recorder
+
+
+def load(target: Target, options: Options) -> TracedModel:
+    return load_with(Torch(), target, options)
+
+
+class Torch:
+    name = "torch"
+    layer_class = torch.nn.Module
+    tensor_class = torch.Tensor
+    signatures = SIGNATURES | table(
+        ("max_pool#", "pooling", "x kernel_size stride padding dilation ceil_mode"),
+        (
+            "conv_transpose#",
+            "transposed_convolution",
+            "x weight bias stride padding output_padding groups dilation",
+        ),
+        ("transpose", "swap", "x dim0 dim1"),
+    )
+    permute = ".permute({})"
+    batch_size = ".size(0)"
+    has_shape_only = True
+    runs_empty_maps = False
+    settings = staticmethod(settings)
+
+    def weightless(self) -> Any:
+        return torch.device("meta")
+
+    def fill(self, model: Any) -> bool:
+        """Buffers may hold indices that the constructor worked out."""
+        return False
+
+    def random_state_kept(self) -> AbstractContextManager[object]:
+        devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+        kept: AbstractContextManager[object] = torch.random.fork_rng(devices, device_type="cuda")
+        return kept
+
+    def unwrapped(self, model: Any) -> Any:
+        wrappers = torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel
+        if isinstance(model, wrappers):
+            return self.unwrapped(model.module)
+        return self.unwrapped(model._orig_mod) if hasattr(model, "_orig_mod") else model
+
+    def named_layers(self, model: Any) -> Iterable[tuple[str, Any]]:
+        return list(model.named_modules())
+
+    def state(self, model: Any) -> dict[str, Any]:
+        entries = model.state_dict(keep_vars=True).items()
+        return {key: value for key, value in entries if isinstance(value, torch.Tensor)}
+
+    def shape(self, tensor: Any) -> tuple[int, ...] | None:
+        return None if torch.nn.parameter.is_lazy(tensor) else tuple(tensor.shape)
+
+    def is_learned(self, weight: Any) -> bool:
+        return isinstance(weight, torch.nn.Parameter)
+
+    def dtype(self, tensor: Any) -> str:
+        return str(tensor.dtype).removeprefix("torch.")
+
+    def largest(self, tensor: Any) -> int | None:
+        return None if tensor.is_meta or not tensor.numel() else int(tensor.max())
+
+    def filled(
+        self, model: Any, shape: Sequence[int], dtype: str, value: int | None, shape_only: bool
+    ) -> Any:
+        kind = getattr(torch, dtype)
+        if shape_only and kind.is_floating_point:
+            return torch.empty(tuple(shape), dtype=kind, device="meta")
+        if value is None:
+            tensor = torch.rand(tuple(shape), generator=torch.Generator().manual_seed(0)).to(kind)
+        else:
+            tensor = torch.full(tuple(shape), value, dtype=kind)
+        return tensor if shape_only else tensor.to(next(model.parameters(), tensor).device)
+
+    def disposable(self, model: Any) -> Any:
+        weights = *model.parameters(), *model.buffers()
+        return deepcopy(model) if any(map(torch.nn.parameter.is_lazy, weights)) else model
+
+    @contextmanager
+    def tracing(self, model: Any, recorder: Recorder) -> Iterator[None]:
+        # An embedding with `max_norm` rescales its rows as they are read.
+        rescaled = [m.weight for m in model.modules() if getattr(m, "max_norm", None)]
+        changing = [] if recorder.shape_only else [*model.buffers(), *rescaled]
+        saved = [(t.data, t.data.clone()) for t in changing if self.shape(t) is not None]
+        try:
+            with torch.no_grad(), Watcher(recorder):
+                yield
+        finally:
+            for tensor, values in saved:
+                tensor.copy_(values)

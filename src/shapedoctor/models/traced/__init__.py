@@ -1,0 +1,1 @@
+"""What the tracers of Python models share: history for observed calls, and edits to source."""

@@ -1,0 +1,147 @@
+"""Repairs that are more than a new number: an inserted call, or another input shape."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from shapedoctor.core.findings import Cause
+from shapedoctor.core.language import tr
+from shapedoctor.core.wording import shape_text
+from shapedoctor.models.dims import Knob, Role
+from shapedoctor.models.graph import Proposal
+from shapedoctor.models.traced.origins import Site, argument
+from shapedoctor.models.traced.sources import PythonFile
+from shapedoctor.models.traced.stacks import Frame
+from shapedoctor.models.traced.steps import Step, size
+
+CERTAIN, LIKELY, POSSIBLE = 5.0, 3.0, -1.0
+
+
+def permuted(step: Step, order: Sequence[int], odds: float = CERTAIN) -> Iterator[Proposal]:
+    dims = step.dims()
+    suspect = Cause(
+        tr(
+            "{layer} is given {shape}, with its axes in another order than it reads them",
+            layer=step.name,
+            shape=shape_text(step.x.shape),
+        ),
+        step.node.at,
+    )
+    method = step.recorder.framework.permute.format(", ".join(map(str, order)))
+    yield from _appended(step, method, suspect, odds)
+    yield from _other_input(step, [size(dims[axis]) for axis in order], suspect, odds - 1)
+
+
+def with_axis(step: Step, axis: int, odds: float = CERTAIN) -> Iterator[Proposal]:
+    shape = [size(dim) for dim in step.dims()]
+    values = {"layer": step.name, "shape": shape_text(shape)}
+    if axis == 0:
+        message = tr("{layer} is given {shape}, which has no batch axis", **values)
+    else:
+        message = tr("{layer} is given {shape}, which has no channel axis", **values)
+    suspect = Cause(message, step.node.at)
+    yield from _appended(step, f".unsqueeze({axis})", suspect, odds - (axis == 0))
+    wider = [*shape[:axis], 1, *shape[axis:]]
+    yield from _other_input(step, wider, suspect, odds - (axis != 0))
+
+
+def without_axis(step: Step, axis: int) -> Iterator[Proposal]:
+    shape = [size(dim) for dim in step.dims()]
+    message = tr(
+        "{layer} is given {shape}, which has one axis too many",
+        layer=step.name,
+        shape=shape_text(shape),
+    )
+    suspect = Cause(message, step.node.at)
+    yield from _appended(step, f".squeeze({axis})", suspect, LIKELY)
+    yield from _other_input(step, [*shape[:axis], *shape[axis + 1 :]], suspect, LIKELY - 1)
+
+
+def flattened(step: Step, odds: float) -> Iterator[Proposal]:
+    message = tr(
+        "{layer} is given {shape}, which was never flattened",
+        layer=step.name,
+        shape=shape_text(step.x.shape),
+    )
+    suspect = Cause(message, step.node.at)
+    yield from _appended(step, ".flatten(1)", suspect, odds)
+    # Inside a Sequential there is no call to change.
+    site = step.call.sites("in_features", None)
+    site = site() if callable(site) else site
+    if (
+        step.call.givers
+        or not isinstance(site, Site)
+        or not site.stack
+        or not site.stack[0].is_users
+    ):
+        return
+    file, made = step.recorder.sources.running(site.stack[0]) or (None, None)
+    if file and isinstance(made, ast.Call) and isinstance(made.func, ast.Attribute):
+        layer = f"{file.text(made.func.value)}.Flatten()"
+        indent = file.source.text[: file.span(made)[0]].rpartition("\n")[2]
+        gap = f"{file.line_end}{indent}" if indent.isspace() else " "
+        if isinstance(file.parents[made], ast.Call | ast.List):
+            edit = file.replace(made.func, f"{layer},{gap}{file.text(made.func)}")
+            title = tr("put {call} before {layer}", call=layer, layer=step.name)
+            yield Proposal(title, suspect, (edit,), plausibility=odds)
+
+
+def with_own_batch_size(step: Step) -> Iterator[Proposal]:
+    """`x.view(64, -1)` becomes `x.view(x.size(0), -1)`."""
+    site = step.call.sites("shape", 0)
+    link = argument(step.recorder.sources, site) if isinstance(site, Site) else None
+    file, operands = operands_of(step)
+    if link is None or file is None or link.index is not None or not operands:
+        return
+    named = (node for node in ast.walk(operands[0]) if isinstance(node, ast.Name))
+    tensors = [name for name in named if _is_tensor(step.call.stack[0], name.id)]
+    if tensors:
+        new = tensors[0].id + step.recorder.framework.batch_size
+        old = file.text(link.expression)
+        suspect = Cause(
+            tr("the batch size is fixed at {old} in {layer}", old=old, layer=step.name),
+            file.locate(link.expression, step.name),
+        )
+        title = tr("write {new} for {old}", new=new, old=old)
+        yield Proposal(title, suspect, (file.replace(link.expression, new),), plausibility=CERTAIN)
+
+
+def _is_tensor(frame: Frame, name: str) -> bool:
+    return name in frame.code.co_varnames and name not in frame.variables
+
+
+def operands_of(step: Step) -> tuple[PythonFile | None, list[ast.expr]]:
+    """The expressions that gave a call its tensors, in order."""
+    for stack in step.call.givers if step.call.layer is not None else [step.call.stack]:
+        file, operation = (stack and step.recorder.sources.running(stack[0])) or (None, None)
+        match operation:
+            case ast.BinOp(left, _, right) | ast.AugAssign(left, _, right):
+                return file, [left, right]
+            case ast.Call(ast.Attribute(receiver), given) if step.call.is_method:
+                return file, [receiver, *given]
+            case ast.Call(_, [ast.List(given) | ast.Tuple(given), *_]) | ast.Call(_, given):
+                if given and not isinstance(given[0], ast.Starred):
+                    return file, given
+    return None, []
+
+
+def _appended(step: Step, method: str, suspect: Cause, odds: float) -> Iterator[Proposal]:
+    file, operands = operands_of(step)
+    if file and operands:
+        edit = file.replace(operands[0], file.operand(operands[0]) + method)
+        title = tr("call {method} on the input of {layer}", method=method, layer=step.name)
+        yield Proposal(title, suspect, (edit,), plausibility=odds)
+
+
+def _other_input(step: Step, shape: list[int], suspect: Cause, odds: float) -> Iterator[Proposal]:
+    """If the tensor still has an input's shape, the caller could give that input as `shape`."""
+    for name, given in step.node.graph.inputs.items():
+        dims = step.dims()
+        if given.dims == dims and all(isinstance(d, Knob) and d.role is Role.INPUT for d in dims):
+            inputs = {
+                key: tuple(map(size, tensor.dims or ()))
+                for key, tensor in step.node.graph.inputs.items()
+            }
+            title = tr("give {name} as {shape}", name=name, shape=shape_text(shape))
+            yield Proposal(title, suspect, inputs={**inputs, name: tuple(shape)}, plausibility=odds)

@@ -1,0 +1,94 @@
+"""What the tracer must be told about an eager framework."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from shapedoctor.models.traced.recorder import Recorder
+
+Settings = tuple[str, dict[str, Any]]
+"""A stock layer's rule, and the values of its constructor's arguments."""
+
+
+class Framework(Protocol):
+    name: str
+    """Also its top-level package."""
+    layer_class: Any
+    tensor_class: Any
+    signatures: Mapping[str, tuple[str, str]]
+    """By function: its rule and its parameters. See `calls.SIGNATURES`."""
+    permute: str
+    """The text of a method call, with `{}` for the axes."""
+    batch_size: str
+    """The text that follows a tensor to give its first size."""
+    has_shape_only: bool
+    runs_empty_maps: bool
+    """Whether a window that does not fit gives garbage where other frameworks raise."""
+
+    def weightless(self) -> AbstractContextManager[object]:
+        """Layers made inside take no memory for their weights."""
+
+    def unwrapped(self, model: Any) -> Any:
+        """The model inside a wrapper that only compiles or distributes it."""
+
+    def fill(self, model: Any) -> bool:
+        """Give weights to a model that was built without; False if it must be built again."""
+
+    def random_state_kept(self) -> AbstractContextManager[object]: ...
+
+    def named_layers(self, model: Any) -> Iterable[tuple[str, Any]]: ...
+
+    def state(self, model: Any) -> dict[str, Any]:
+        """The tensors of the state dict; tied ones are the same object."""
+
+    def settings(self, layer: Any) -> Settings | None: ...
+
+    def shape(self, tensor: Any) -> tuple[int, ...] | None:
+        """None for a weight that waits for its first input."""
+
+    def is_learned(self, weight: Any) -> bool:
+        """Not a running statistic or a buffer."""
+
+    def dtype(self, tensor: Any) -> str:
+        """In NumPy's words."""
+
+    def largest(self, tensor: Any) -> int | None:
+        """The largest of some integers, if they have values."""
+
+    def filled(
+        self, model: Any, shape: Sequence[int], dtype: str, value: int | None, shape_only: bool
+    ) -> Any:
+        """A tensor that `model` can take, full of `value`, or else of noise."""
+
+    def disposable(self, model: Any) -> Any:
+        """The model, or a copy if a pass would change it for good."""
+
+    def tracing(self, model: Any, recorder: Recorder) -> AbstractContextManager[object]:
+        """Send function calls to the recorder; afterwards, restore the buffers."""
+
+
+@contextmanager
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    original = vars(owner)[name]
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """What nested tuples, lists and dictionaries hold."""
+    if isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def is_stock(framework: Framework, thing: Any) -> bool:
+    """Whether a class or function is the framework's own, and not from its model zoo."""
+    return str(getattr(thing, "__module__", "")).startswith(f"{framework.name}.nn.")

@@ -1,0 +1,132 @@
+"""Makes one expression give another number, changing as little of it as will do."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from math import isqrt, prod
+
+from shapedoctor.core.findings import Edit
+from shapedoctor.models.traced.origins import Link, is_literal
+
+_SMALL = range(1, 17)
+# Below this, a variable with the wanted value has it by chance.
+_TELLING = 5
+
+
+def rewritten(link: Link, old: int, new: int, factors: Sequence[int] = ()) -> list[Edit] | None:
+    """`factors` are the sizes that `new` is the product of, where that is known."""
+    file, expression = link.file, link.expression
+    if link.omitted and isinstance(expression, ast.Call):
+        whole = link.index is None
+        return [file.add_argument(expression, f"{link.omitted}={new}")] if whole else None
+    if isinstance(expression, ast.Tuple | ast.List):
+        parts = [rewritten(replace(link, expression=e), old, new) for e in expression.elts]
+        return [edit for part in parts for edit in part or ()] if all(parts) else None
+    if link.value != old or link.index is not None:
+        return None
+    if isinstance(expression, ast.BinOp):
+        edits = _refactored(link, new, factors) or _without_term(link, new) or _tuned(link, new)
+        if edits:
+            return edits
+    return [file.replace(expression, str(new))] if is_literal(expression) else None
+
+
+def borrowed(link: Link, new: int) -> list[Edit] | None:
+    """Use what a neighbouring layer is given: `planes` where `inplanes` was typed."""
+    if new < _TELLING or link.omitted or link.index is not None or is_literal(link.expression):
+        return None
+    file, here = link.file, link.expression
+    scope = file.scope(here)
+    given = [
+        value
+        for call in ast.walk(scope)
+        if isinstance(call, ast.Call) and call.lineno <= here.lineno
+        for value in [*call.args, *(word.value for word in call.keywords)]
+        if not is_literal(value) and file.scope(value) is scope
+    ]
+    fitting = [value for value in given if _is(link.frame.evaluate(value), new)]
+    if not fitting:
+        return None
+    nearest = min(fitting, key=lambda v: (v.lineno >= here.lineno, abs(here.lineno - v.lineno)))
+    return [file.replace(here, file.text(nearest))]
+
+
+def _is(value: object, number: int) -> bool:
+    return type(value) is int and value == number
+
+
+def _factors(expression: ast.expr) -> list[ast.expr]:
+    if isinstance(expression, ast.BinOp) and isinstance(expression.op, ast.Mult):
+        return _factors(expression.left) + _factors(expression.right)
+    return [expression]
+
+
+def _refactored(link: Link, new: int, factors: Sequence[int]) -> list[Edit] | None:
+    """`16 * 5 * 5` becomes `16 * 4 * 4` for a 16×4×4 map, and `5 * 5 * 16` keeps its order."""
+    written = _factors(link.expression)
+    if prod(factors) != new or len(written) != len(factors):
+        return None
+    values = [link.frame.evaluate(factor) for factor in written]
+    orders = [list(factors), [*factors[1:], factors[0]], [*factors[-1:], *factors[:-1]]]
+
+    def distance(order: list[int]) -> tuple[int, int]:
+        changes = [abs(a - b) for a, b in zip(values, order, strict=True) if a != b]
+        return len(changes), sum(changes)
+
+    pairs = zip(written, values, min(orders, key=distance), strict=True)
+    changed = [(factor, wanted) for factor, value, wanted in pairs if value != wanted]
+    if not all(is_literal(factor) for factor, _ in changed):
+        return None
+    return [link.file.replace(factor, str(wanted)) for factor, wanted in changed]
+
+
+def _without_term(link: Link, new: int) -> list[Edit] | None:
+    """`planes * 2` becomes `planes`."""
+    assert isinstance(link.expression, ast.BinOp)
+    for side in (link.expression.left, link.expression.right):
+        if not is_literal(side) and _is(link.frame.evaluate(side), new):
+            return [link.file.replace(link.expression, link.file.text(side))]
+    return None
+
+
+def _tuned(link: Link, new: int) -> list[Edit] | None:
+    """Change the literals that are alike, as the two in `width * 7 * 7`, or else a single one."""
+    trial = deepcopy(link.expression)
+    pairs = zip(ast.walk(link.expression), ast.walk(trial), strict=True)
+    written = {
+        copy: literal
+        for literal, copy in pairs
+        if isinstance(literal, ast.Constant) and isinstance(copy, ast.Constant)
+        if type(literal.value) is int and not _is_power_or_index(link, literal)
+    }
+    alike = [[other for other in written if other.value == copy.value] for copy in written]
+    for group in sorted(alike, key=len, reverse=True):
+        old = group[0].value
+        assert isinstance(old, int)
+        for number in _guesses(old, link.value, new):
+            for copy in group:
+                copy.value = number
+            if _is(link.frame.evaluate(trial), new):
+                return [link.file.replace(written[copy], str(number)) for copy in group]
+        for copy in group:
+            copy.value = old
+    return None
+
+
+def _is_power_or_index(link: Link, literal: ast.Constant) -> bool:
+    parent = link.file.parents[literal]
+    power = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Pow)
+    return (power and getattr(parent, "right", None) is literal) or isinstance(
+        parent, ast.Subscript
+    )
+
+
+def _guesses(literal: int, old: int, new: int) -> Iterator[int]:
+    """What solves a factor, a square, a term or a divisor, then any small number."""
+    if old > 0 and new > 0:
+        yield from (literal * new // old, isqrt(literal**2 * new // old), literal * old // new)
+    yield from (n for n in (literal + new - old, literal + old - new) if n > 0)
+    yield from sorted(_SMALL, key=lambda number: abs(number - literal))

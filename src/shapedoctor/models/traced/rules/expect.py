@@ -1,0 +1,86 @@
+"""The demands that many layers make of their input."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from shapedoctor.core.language import tr
+from shapedoctor.core.wording import shape_text
+from shapedoctor.models.dims import Dim
+from shapedoctor.models.formulas import equal
+from shapedoctor.models.graph import Proposal
+from shapedoctor.models.traced import cures
+from shapedoctor.models.traced.steps import Step, is_input_axis, size
+
+
+def channel_axis(step: Step) -> int:
+    return -1 if str(step.get("data_format", "")).endswith("C") else 1
+
+
+def rank(step: Step, *allowed: int) -> bool:
+    """The last of `allowed` is the usual one."""
+    if len(step.dims()) in allowed:
+        return True
+    wrong_rank(step, allowed[-1])
+    return False
+
+
+def wrong_rank(step: Step, wanted: int) -> None:
+    message = tr(
+        "{layer} takes {wanted} axes but gets {count}: {shape}",
+        layer=step.name,
+        wanted=wanted,
+        count=len(step.dims()),
+        shape=shape_text(step.x.shape),
+    )
+    step.complain("rank", message, partial(_rank_cures, step, wanted))
+
+
+def channels(step: Step, axis: int, declared: Dim) -> bool:
+    """False if the axes are in another order, so that no later size would mean anything."""
+    dims = step.dims()
+    arriving = dims[axis]
+    other = -1 if axis == 1 else 1
+    swapped = size(arriving) != size(declared) == size(dims[other]) and len(dims) > 2
+    order = list(range(len(dims)))
+    order.insert(axis % len(dims), order.pop(other))
+    values = {
+        "layer": step.name,
+        "declared": declared,
+        "arriving": arriving,
+        "shape": shape_text(step.x.shape),
+    }
+    if swapped and is_input_axis(dims[other], other % len(dims)):
+        message = tr(
+            "{layer} takes {declared} channels but gets {arriving}: "
+            "{shape} has its channels on another axis",
+            **values,
+        )
+        step.complain("channels/order", message, partial(cures.permuted, step, order))
+        return False
+    if not step.holds(equal, arriving, declared):
+        message = tr("{layer} takes {declared} channels but gets {arriving}", **values)
+        odds = cures.CERTAIN if len(dims) == 3 else cures.POSSIBLE
+        step.complain(
+            "channels", message, partial(cures.permuted, step, order, odds) if swapped else None
+        )
+    return not (swapped and len(dims) == 3)
+
+
+def weights_dtype(step: Step) -> None:
+    """A shape-only pass lets any dtype through."""
+    given, held = step.x.dtype, step.get("weight_dtype")
+    if held and given != held:
+        message = tr(
+            "{layer} has {held} weights but gets {given}", layer=step.name, held=held, given=given
+        )
+        step.complain("input/dtype", message)
+
+
+def _rank_cures(step: Step, wanted: int) -> Iterator[Proposal]:
+    sizes = [size(dim) for dim in step.dims()]
+    declared = step.get("in_channels", step.get("num_features"))
+    if len(sizes) == wanted - 1 and not step.recorder.unbatched:
+        yield from cures.with_axis(step, 1, cures.CERTAIN if declared == 1 else cures.POSSIBLE)
+        yield from cures.with_axis(step, 0, cures.CERTAIN if declared == sizes[0] else 0)
+    elif len(sizes) == wanted + 1 and 1 in sizes:
+        yield from cures.without_axis(step, sizes.index(1, 1 in sizes[1:]))

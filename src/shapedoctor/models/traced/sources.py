@@ -1,0 +1,147 @@
+"""Python files, perhaps with edits that exist only in memory, and the syntax behind a frame."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from importlib.util import resolve_name
+from itertools import islice
+from pathlib import Path
+
+from shapedoctor.core.findings import Edit, Location
+from shapedoctor.core.frames import is_user_file, shown
+from shapedoctor.core.source import SourceText
+from shapedoctor.models.traced.stacks import Frame
+
+Operation = ast.Call | ast.BinOp | ast.AugAssign
+_ATOMS = ast.Name | ast.Attribute | ast.Call | ast.Subscript
+
+
+class PythonFile:
+    def __init__(self, source: SourceText) -> None:
+        self.source = source
+        self.tree = ast.parse(source.to_bytes(), source.file)
+        self._lines = source.text.split("\n")
+        self.line_end = "\r\n" if self._lines[0].endswith("\r") else "\n"
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def _operations(self) -> list[Operation]:
+        return [node for node in self.parents if isinstance(node, Operation)]
+
+    def around(self, node: ast.AST) -> Iterator[ast.AST]:
+        """What encloses a node, innermost first."""
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def scope(self, node: ast.AST) -> ast.AST:
+        """The function that holds a node, or else the module."""
+        functions = (n for n in self.around(node) if isinstance(n, ast.FunctionDef | ast.Lambda))
+        return next(functions, self.tree)
+
+    def running(self, frame: Frame) -> Operation | None:
+        """The call or operator that a frame was in the middle of."""
+        if sys.version_info >= (3, 11):
+            _, line, _, column = next(
+                islice(frame.code.co_positions(), frame.instruction // 2, None)
+            )
+            if column is not None:
+                ends = [
+                    n
+                    for n in self._operations
+                    if (n.end_lineno, n.end_col_offset) == (line, column)
+                ]
+                return ends[-1] if ends else None
+        # Without columns, only a line's one call, or its one operator, is certain.
+        here = [node for node in self._operations if node.lineno == frame.line]
+        calls: list[Operation] = [node for node in here if isinstance(node, ast.Call)]
+        return (calls or here)[0] if len(calls or here) == 1 else None
+
+    def span(self, node: ast.expr | ast.stmt | ast.keyword) -> tuple[int, int]:
+        start = self._offset(node.lineno, node.col_offset)
+        return start, self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
+
+    def text(self, node: ast.expr | ast.stmt) -> str:
+        return self.source.text[slice(*self.span(node))]
+
+    def operand(self, node: ast.expr) -> str:
+        """The text of an expression, bracketed if a method call could not follow it."""
+        return self.text(node) if isinstance(node, _ATOMS) else f"({self.text(node)})"
+
+    def locate(self, node: ast.expr | ast.stmt, layer: str | None) -> Location:
+        return self.source.locate(self.span(node)[0], layer)
+
+    def replace(self, node: ast.expr, new: str) -> Edit:
+        return self.source.edit(*self.span(node), new)
+
+    def merged(self, edits: Sequence[Edit]) -> Edit:
+        """One edit for several that lie close together, so that they read as one change."""
+        starts = [self.source.offset(edit.line, edit.column) for edit in edits]
+        end = max(start + len(edit.old) for start, edit in zip(starts, edits, strict=True))
+        growth = sum(len(edit.new) - len(edit.old) for edit in edits)
+        new = self.source.edited(edits).text[min(starts) : end + growth]
+        return self.source.edit(min(starts), end, new)
+
+    def add_argument(self, call: ast.Call, argument: str) -> Edit:
+        """Rewrites the call's closing bracket, or its last argument if that ends a line."""
+        given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+        _, end = self.span(call)
+        if not given:
+            return self.source.edit(end - 1, end, f"{argument})")
+        start, last = max(map(self.span, given))
+        rest = self.source.text[last : end - 1]
+        if rest.lstrip().startswith(")"):  # The last argument has brackets of its own.
+            comma = "" if rest.rstrip().endswith(",") else ","
+            return self.source.edit(end - 1, end, f"{comma} {argument})")
+        return self.source.edit(start, last, f"{self.source.text[start:last]}, {argument}")
+
+    def _offset(self, line: int, byte: int) -> int:
+        before = self._lines[line - 1].encode("utf-8", "surrogateescape")[:byte]
+        return self.source.offset(line, len(before.decode("utf-8", "surrogateescape")) + 1)
+
+
+@lru_cache(maxsize=32)
+def _parsed(source: SourceText) -> PythonFile | None:
+    try:
+        return PythonFile(source)
+    except (SyntaxError, ValueError):
+        return None
+
+
+class Sources:
+    """The files as they are on disk, except for `changed` ones, which are keyed by full path."""
+
+    def __init__(self, changed: Mapping[Path, SourceText] | None = None) -> None:
+        self.changed = dict(changed or {})
+        self._files: dict[str, PythonFile | None] = {}
+
+    def edited(self, edits: Sequence[Edit]) -> Sources:
+        files = {edit.file for edit in edits}
+        copies = {Path(file).resolve(): self._read(file).edited(edits) for file in files}
+        return Sources({**self.changed, **copies})
+
+    def file(self, name: str) -> PythonFile | None:
+        """None for code that has no file, such as a notebook's cell."""
+        if name not in self._files:
+            self._files[name] = _parsed(self._read(name)) if Path(name).is_file() else None
+        return self._files[name]
+
+    def imported(self, frame: Frame, module: str) -> PythonFile | None:
+        """The user's file behind a module that the frame's own has imported."""
+        name = resolve_name(module, frame.globals.get("__package__"))
+        file = getattr(sys.modules.get(name), "__file__", None)
+        return self.file(file) if file and is_user_file(file) else None
+
+    def running(self, frame: Frame) -> tuple[PythonFile, Operation] | None:
+        file = self.file(frame.code.co_filename)
+        operation = file and file.running(frame)
+        return (file, operation) if file and operation else None
+
+    def _read(self, name: str) -> SourceText:
+        return self.changed.get(Path(name).resolve()) or SourceText.read(shown(name))
