@@ -1,0 +1,1 @@
+"""Keras 3 models: built from source, live, or read from a `.keras` file."""

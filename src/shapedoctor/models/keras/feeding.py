@@ -1,0 +1,155 @@
+"""Feeds a Keras model its declared inputs, or the shapes that the user gives."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from shapedoctor.core.findings import Location, Shape
+from shapedoctor.core.options import Inputs
+from shapedoctor.core.usercode import prints_to_stderr
+from shapedoctor.models import declared
+from shapedoctor.models.graph import Fault, Node, Proposal
+from shapedoctor.models.keras.building import Build, Call
+from shapedoctor.models.keras.library import fresh_names, keras, tensors_in, weightless
+from shapedoctor.models.keras.proposals import Proposer
+from shapedoctor.models.keras.tracer import Stopped, Tracer, calls_behind
+from shapedoctor.models.traced.sources import Sources
+
+
+@dataclass(frozen=True)
+class Feed:
+    name: str
+    shape: Shape | None
+    dtype: str = "float32"
+    symbol: Any = None
+    """The model's own tensor for this input, if it declares one."""
+
+    @property
+    def layer(self) -> Any:
+        return getattr(self.symbol, "_keras_history", [None])[0]
+
+
+def feeds_of(build: Build) -> list[Feed]:
+    """Empty for a model that declares no input and has never been built."""
+    if build.failed and build.error:
+        arguments = build.failed.args, build.failed.kwargs
+        roots = [made.outputs[0] for made in calls_behind(arguments, set()) if made.is_input]
+        arrays = [a for a in keras.tree.flatten(arguments) if hasattr(a, "shape")]
+        return [*map(_declared, roots)] or [
+            Feed(_name(n), tuple(a.shape), keras.backend.standardize_dtype(a.dtype), a)
+            for n, a in enumerate(arrays)
+        ]
+    model = build.model
+    if isinstance(model, keras.Sequential) and model._layers:
+        first = model._layers[0]
+        if isinstance(first, keras.layers.InputLayer):
+            return [_declared(first.output)]
+    if isinstance(model, keras.Function):
+        return [*map(_declared, tensors_in(model.inputs))]
+    shapes = list(filter(None, (model._build_shapes_dict or {}).values()))
+    if shapes and not isinstance(next(iter(shapes[0])), int | None):
+        shapes = list(shapes[0]) if isinstance(shapes[0], list | tuple) else []
+    return [Feed(_name(place), tuple(shape)) for place, shape in enumerate(shapes)]
+
+
+def undeclared(keys: list[str]) -> list[Feed]:
+    return [Feed(_name(int(key)) if key.isdecimal() else key, None) for key in keys]
+
+
+class Run:
+    """One trace. `batch` takes the place of a free batch axis."""
+
+    def __init__(
+        self, build: Build, sources: Sources, file: str | None, given: Inputs, batch: int | None
+    ) -> None:
+        self._build, self._file, self._batch = build, file, batch
+        self._given = {} if build.error else given  # The build failed before it could be fed.
+        self._tracer = tracer = Tracer(build, file)
+        self._written: dict[Node, Any] = {}
+        self._nearer: list[Proposal] = []
+        self.graph = graph = tracer.graph
+        feeds = feeds_of(build) or undeclared(list(given))
+        with weightless(), fresh_names(), tracer.listening(), prints_to_stderr(), suppress(Stopped):
+            symbols = [self._fed(feed) for feed in feeds]
+            graph.outputs = tracer.tensors(self._outputs(feeds, symbols))
+        self._proposer = Proposer(sources, build, tracer.steps, self._written)
+        for fault in graph.errors:
+            fault.proposals = fault.proposals or partial(self._proposals, fault)
+
+    @property
+    def may_hide_a_fault(self) -> bool:
+        is_free = any(t.dims and t.dims[0].value is None for t in self.graph.inputs.values())
+        return is_free and self._tracer.batch_matters and not self.graph.errors
+
+    def _proposals(self, fault: Fault) -> Iterator[Proposal]:
+        yield from self._nearer
+        yield from self._proposer(fault)
+
+    def _fed(self, feed: Feed) -> Any:
+        at = self._build.place(feed.layer) if feed.layer else Location()
+        node = self.graph.add(
+            feed.name, "Input", Location(at.file or self._file, at.line, feed.name)
+        )
+        given, shape = self._given.get(feed.name), feed.shape or ()
+        if given is not None:
+            shape = self._accepted(node, feed, given)
+        elif feed.layer:
+            self._written[node] = feed.layer
+        if shape[:1] == (None,):
+            shape = (self._batch, *shape[1:])
+
+        def site(axis: int) -> object:
+            is_written = axis and node in self._written
+            return self._build.site(feed.layer, "shape", axis - 1) if is_written else None
+
+        channels_last = keras.config.image_data_format() == "channels_last"
+        return self._tracer.symbol(
+            declared.emit_input(node, shape, feed.dtype, channels_last, site)
+        )
+
+    def _accepted(self, node: Node, feed: Feed, given: tuple[int, ...]) -> Shape:
+        if not feed.layer or not feed.shape:
+            return given
+        wanted = (None, *feed.shape[1:])
+        # Keras adds or drops a last axis of length 1 to reach the declared rank.
+        adjusted = {
+            len(given) + 1: (*given, 1),
+            len(given) - (given[-1:] == (1,)): given[:-1],
+            len(given): given,
+        }
+        shape = adjusted.get(len(wanted), given)
+        if declared.fits(shape, wanted):
+            return shape
+        # A Sequential checks only the rank, and leaves the sizes to its layers.
+        if isinstance(self._build.model, keras.Sequential) and len(shape) == len(wanted):
+            self._nearer.append(declared.nearest_fit(node, given, wanted))
+            return shape
+        declared.refuse(node, given, wanted)
+        return wanted
+
+    def _outputs(self, feeds: list[Feed], symbols: list[Any]) -> Any:
+        tracer, model, failed = self._tracer, self._build.model, self._build.failed
+        values = {id(feed.symbol): symbol for feed, symbol in zip(feeds, symbols, strict=True)}
+        if failed and self._build.error:
+            args, kwargs = tracer.evaluate((failed.args, failed.kwargs), values)
+            tracer.apply(failed._replace(args=args, kwargs=kwargs))
+            return ()
+        if isinstance(model, keras.Function):
+            return tracer.evaluate(model._outputs_struct, values)
+        parameters = inspect.signature(model.call).parameters.values()
+        if len(symbols) in (1, sum(p.default is p.empty for p in parameters)):
+            return tracer.apply(Call(model, tuple(symbols), {}))
+        is_named = not feeds[0].name.startswith("input")
+        together = {f.name: s for f, s in zip(feeds, symbols, strict=True)} if is_named else symbols
+        return tracer.apply(Call(model, (together,), {}))
+
+
+def _declared(symbol: Any) -> Feed:
+    return Feed(symbol._keras_history[0].name, tuple(symbol.shape), symbol.dtype, symbol)
+
+
+def _name(place: int) -> str:
+    return f"input_{place}" if place else "input"

@@ -1,0 +1,77 @@
+"""Keras itself, and ways to watch it."""
+
+import os
+import random
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from shapedoctor.core.errors import import_extra
+
+
+def _import_keras() -> Any:
+    # Keras insists on TensorFlow unless told otherwise, but any backend gives the same shapes.
+    if "keras" not in sys.modules and not find_spec("tensorflow"):
+        os.environ.setdefault("KERAS_BACKEND", next(filter(find_spec, ("torch", "jax")), "numpy"))
+    return import_extra("keras", "keras")
+
+
+keras = _import_keras()
+
+_MERGE_NAMES = "Concatenate Add Subtract Multiply Average Maximum Minimum"
+MERGES = tuple(getattr(keras.layers, name) for name in _MERGE_NAMES.split())
+
+
+@contextmanager
+def intercepted(owner: type, method: str, handler: Callable[..., Any]) -> Iterator[None]:
+    """Send calls of a method to `handler(original, instance, *args, **kwargs)`."""
+    original = vars(owner)[method]
+
+    def intercept(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return handler(original, instance, *args, **kwargs)
+
+    setattr(owner, method, intercept)
+    try:
+        yield
+    finally:
+        setattr(owner, method, original)
+
+
+@contextmanager
+def weightless() -> Iterator[None]:
+    """Weights made inside get shapes but no values, and no existing weight changes."""
+    state = keras.src.backend.common.global_state
+    waiting = state.get_global_attribute("uninitialized_variables")
+    state.set_global_attribute("uninitialized_variables", [])
+    seeds = random.getstate()  # Each new initialiser draws its seed from Python's generator.
+    try:
+        with keras.StatelessScope(initialize_variables=False), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        # Otherwise Keras would fill them all at the end of its next scope.
+        state.set_global_attribute("uninitialized_variables", waiting)
+        random.setstate(seeds)
+
+
+@contextmanager
+def fresh_names() -> Iterator[None]:
+    """Layers are numbered as in a new process, so that they are called the same in every build."""
+    state = keras.src.backend.common.global_state
+    counts = state.get_global_attribute("object_name_uids")
+    state.set_global_attribute("object_name_uids", None)
+    try:
+        yield
+    finally:
+        state.set_global_attribute("object_name_uids", counts)
+
+
+def tensors_in(structure: Any) -> list[Any]:
+    return [leaf for leaf in keras.tree.flatten(structure) if isinstance(leaf, keras.KerasTensor)]
+
+
+def is_builtin(operation: Any) -> bool:
+    return bool(type(operation).call.__module__.startswith("keras.src."))

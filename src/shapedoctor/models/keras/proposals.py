@@ -1,0 +1,135 @@
+"""Cures for Keras models that are more than a new number."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from shapedoctor.core.findings import Cause, Edit
+from shapedoctor.core.language import tr
+from shapedoctor.core.wording import few, shape_text
+from shapedoctor.models.graph import Fault, Node, Proposal
+from shapedoctor.models.keras.building import Build
+from shapedoctor.models.keras.rules import Step
+from shapedoctor.models.operations import differing_axis
+from shapedoctor.models.traced.origins import Site, argument
+from shapedoctor.models.traced.sources import Sources
+
+_CHANNEL_COUNTS = (1, 2, 3, 4)
+_WRONG_LAYOUT = 9.0
+
+
+@dataclass(frozen=True)
+class Proposer:
+    sources: Sources
+    build: Build
+    steps: Mapping[Node, Step]
+    input_layers: Mapping[Node, Any]
+    """The inputs whose shape comes from the source, rather than from the caller."""
+
+    def __call__(self, fault: Fault) -> Iterator[Proposal]:
+        behind = _behind(fault.node)
+        if fault.code == "rank":
+            yield from self._sequences(behind)
+        if fault.code in ("too-small", "concat", "broadcast", "reshape"):
+            yield from self._padding(fault, behind)
+        if fault.code == "concat":
+            yield from self._axis(fault.node)
+        for node in (node for node in behind if node.name in node.graph.inputs):
+            yield from self._layouts(node, fault)
+
+    def _set(self, layer: Any, name: str, text: str) -> Edit | None:
+        """The edit that gives a layer's constructor this argument."""
+        site = self.build.site(layer, name)
+        return _argument_edit(self.sources, site, text) if site else None
+
+    def _sequences(self, behind: list[Node]) -> Iterator[Proposal]:
+        for node in (node for node in behind[1:] if node in self.steps):
+            layer = self.steps[node].layer
+            if getattr(layer, "return_sequences", True):
+                continue
+            made = self.build.births.get(layer)
+            inner = made[0].variables.get("layer") if made else None  # Bidirectional's argument.
+            edit = self._set(inner or layer, "return_sequences", "True")
+            why = tr(
+                "{layer} returns only its last step, so the time axis is gone", layer=node.name
+            )
+            title = tr("make {layer} return every step", layer=node.name)
+            yield Proposal(title, Cause(why, node.at), (edit,) if edit else (), plausibility=5.0)
+            return
+
+    def _padding(self, fault: Fault, behind: list[Node]) -> Iterator[Proposal]:
+        unpadded = [
+            node
+            for node in reversed(behind)
+            if node in self.steps and getattr(self.steps[node].layer, "padding", "") == "valid"
+        ]
+        convolutions = [
+            n for n in unpadded if max(getattr(self.steps[n].layer, "kernel_size", [1])) > 1
+        ]
+        too_small = fault.code == "too-small"
+        # Among padded layers, one without padding is the likely slip.
+        odds = 4.0 if len(convolutions) == 1 else 2.0 if too_small else 1.0
+        groups = [(convolutions, odds), *(([node], 0.0) for node in unpadded[::-1][:4])]
+        for nodes, plausibility in groups:
+            edits = {self._set(self.steps[node].layer, "padding", '"same"') for node in nodes}
+            if nodes and None not in edits:
+                names = few([node.name for node in nodes])
+                why = tr("without padding, the map shrinks at {layers}", layers=names)
+                yield Proposal(
+                    tr('use padding="same" in {layers}', layers=names),
+                    Cause(why, nodes[-1].at),
+                    tuple(sorted(filter(None, edits), key=lambda e: (e.line, e.column))),
+                    costs=(tr("later maps are larger"),),
+                    plausibility=plausibility,
+                )
+
+    def _axis(self, node: Node) -> Iterator[Proposal]:
+        axis, layer = differing_axis(node), self.steps[node].layer
+        is_last = axis == len(node.inputs[0].dims or ()) - 1
+        if axis and (edit := self._set(layer, "axis", "-1" if is_last else str(axis))):
+            why = Cause(tr("{layer} joins on the wrong axis", layer=node.name), node.at)
+            title = tr("join on axis {axis}", axis=axis)
+            yield Proposal(title, why, (edit,), plausibility=5.0 if is_last else -6.0)
+
+    def _layouts(self, node: Node, fault: Fault) -> Iterator[Proposal]:
+        batch, *sizes = node.outputs[0].shape or (None,)
+        layouts = []
+        if fault.code == "rank":
+            layouts += [
+                ((*sizes, 1), tr("the input has no channel axis")),
+                (tuple(sizes[1:]), tr("the input's shape includes a batch axis, which Keras adds")),
+            ]
+        elif len(sizes) > 1 and sizes[0] in _CHANNEL_COUNTS and sizes[-1] not in _CHANNEL_COUNTS:
+            why = tr("the input has channels first, and Keras wants them last")
+            layouts.append(((*sizes[1:], sizes[0]), why))
+        for shape, why in layouts:
+            title = tr("give {name} as {shape}", name=node.name, shape=shape_text((batch, *shape)))
+            cause = Cause(why, node.at)
+            if node not in self.input_layers:
+                given = tuple(size if isinstance(size, int) else 1 for size in (batch, *shape))
+                yield Proposal(title, cause, inputs={node.name: given}, plausibility=_WRONG_LAYOUT)
+            elif shape and (edit := self._set(self.input_layers[node], "shape", repr(shape))):
+                costs = (tr("the data must have this shape too"),)
+                yield Proposal(title, cause, (edit,), costs=costs, plausibility=_WRONG_LAYOUT)
+
+
+def _argument_edit(sources: Sources, site: Site, text: str) -> Edit | None:
+    link = argument(sources, site)
+    if link and not link.frame.is_users and isinstance(link.expression, ast.Name):
+        # A helper of Keras's, such as `Input`, hands its own argument on.
+        return _argument_edit(sources, Site.of_parameter(link.stack, link.expression.id), text)
+    if not link or not link.frame.is_users:
+        return None
+    if link.omitted and isinstance(link.expression, ast.Call):
+        return link.file.add_argument(link.expression, f"{link.omitted}={text}")
+    return link.file.replace(link.expression, text)
+
+
+def _behind(node: Node) -> list[Node]:
+    """A node and all that feed it, latest first."""
+    found = {node}
+    for other in reversed(node.graph.nodes[: node.position + 1]):
+        if other in found:
+            found.update(tensor.node for tensor in other.inputs)
+    return sorted(found, key=lambda other: -other.position)

@@ -1,0 +1,1 @@
+"""ONNX files, traced by ONNX's own shape inference."""

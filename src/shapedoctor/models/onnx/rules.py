@@ -1,0 +1,237 @@
+"""The history of each operator's sizes, and the conditions that ONNX leaves until run time."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from shapedoctor.core.findings import Cause, Edit
+from shapedoctor.core.language import tr
+from shapedoctor.core.wording import shape_text
+from shapedoctor.models import formulas, operations
+from shapedoctor.models.dims import Dim, Dims, Formula, Role
+from shapedoctor.models.graph import Node, Proposal, Tensor
+from shapedoctor.models.onnx.edits import TARGET_SHAPE, Setting, Site
+
+
+@dataclass(frozen=True)
+class Operator:
+    node: Node
+    position: int
+    attributes: dict[str, Any]
+    values: Sequence[Any]
+    """Each input's value, or None. Omitted inputs are left out, as they are of `node.inputs`."""
+    batches: Collection[Dim]
+    """The first axes of the model's inputs."""
+    thaws: list[Edit]
+    """The edits, so far, that free a Reshape from the batch size of its export."""
+
+    @property
+    def dims(self) -> list[Dims | None]:
+        return [tensor.dims for tensor in self.node.inputs]
+
+    def setting(self, name: str, default: Any) -> Setting:
+        value = self.attributes.get(name, default)
+        return Setting(self.node.at.file or "", self.position, name, value)
+
+    def knobs(self, name: str, role: Role, default: list[int]) -> list[Dim]:
+        """One knob if all the numbers are equal, so that a square window stays square."""
+        setting = self.setting(name, default)
+        places = range(len(setting.value))
+        if len(set(setting.value)) == 1:
+            knob = self.node.knob(name, role, setting.value[0], Site(setting, tuple(places)))
+            return [knob for _ in places]
+        return [self.node.knob(name, role, setting.value[n], Site(setting, (n,))) for n in places]
+
+
+def predict(operator: Operator) -> Dims | None:
+    """The first output's sizes, where a rule knows them."""
+    rule = _RULES.get(operator.node.type)
+    return (
+        rule(operator, operator.dims[0])
+        if rule and operator.dims and operator.dims[0] is not None
+        else None
+    )
+
+
+def _convolution(op: Operator, image: Dims) -> Dims | None:
+    node, weight = op.node, op.dims[1]
+    if weight is None or len(weight) < 3 or not _has_rank(node, len(weight)):
+        return None
+    groups = op.attributes.get("group", 1)
+    transposed = node.type == "ConvTranspose"
+    spread = weight[1] if groups == 1 else node.derive(formulas.PRODUCT, weight[1], Dim(groups))
+    taken, made = (weight[0], spread) if transposed else (spread, weight[0])
+    operations.require_channels(node, image[1], taken)
+    if "output_shape" in op.attributes or (
+        transposed and op.attributes.get("auto_pad", "NOTSET") != "NOTSET"
+    ):
+        return None
+    formula = formulas.WINDOW_TRANSPOSED if transposed else formulas.WINDOW_DOWN
+    return (image[0], made, *_slide(op, image[2:], weight[2:], formula))
+
+
+def _pooling(op: Operator, image: Dims) -> Dims | None:
+    if not _has_rank(op.node, len(op.attributes["kernel_shape"]) + 2):
+        return None
+    formula = formulas.WINDOW_UP if op.attributes.get("ceil_mode") else formulas.WINDOW_DOWN
+    return (*image[:2], *_slide(op, image[2:], op.knobs("kernel_shape", Role.KERNEL, []), formula))
+
+
+def _slide(op: Operator, sizes: Dims, kernel: Sequence[Dim], formula: Formula) -> list[Dim]:
+    node, rank = op.node, len(sizes)
+    strides = op.knobs("strides", Role.STRIDE, [1] * rank)
+    if op.attributes.get("auto_pad", "").startswith("SAME"):
+        return [
+            node.derive(formulas.QUOTIENT_UP, *pair) for pair in zip(sizes, strides, strict=True)
+        ]
+    dilations = (
+        op.knobs("dilations", Role.DILATION, [1] * rank)
+        if "dilations" in op.attributes
+        else [Dim(1)] * rank
+    )
+    pads = op.knobs("pads", Role.PAD, [0] * 2 * rank)
+    grows = formula is formulas.WINDOW_TRANSPOSED
+    found = []
+    for axis, size in enumerate(sizes):
+        pad, after = pads[axis], pads[axis + rank]
+        window = kernel[axis], strides[axis], pad if pad is after else Dim(0), dilations[axis]
+        if pad is not after and not grows:
+            size = node.derive(formulas.SUM, size, pad, after)
+        size = node.derive(formula, size, *window)
+        if pad is not after and grows:
+            size = node.derive(formulas.DIFFERENCE, size, node.derive(formulas.SUM, pad, after))
+        if extra := op.attributes.get("output_padding", [0] * rank)[axis]:
+            size = node.derive(formulas.SUM, size, Dim(extra))
+        found.append(size)
+    operations.require_room(node, found, kernel)
+    return found
+
+
+def _normalization(op: Operator, image: Dims) -> Dims:
+    if (scale := op.dims[1]) and len(image) > 1:
+        operations.require_channels(op.node, image[1], scale[0])
+    return image
+
+
+def _gemm(op: Operator, left: Dims) -> Dims | None:
+    right = op.dims[1]
+    if right is None or not _has_rank(op.node, 2):
+        return None
+    left = left[::-1] if op.attributes.get("transA") else left
+    product = operations.multiplied(
+        op.node, left, right[::-1] if op.attributes.get("transB") else right
+    )
+    return operations.broadcast(op.node, [product, *op.dims[2:]])
+
+
+def _recurrent(op: Operator, steps: Dims) -> None:
+    if (weight := op.dims[1]) and _has_rank(op.node, 3):
+        operations.require_features(op.node, steps[-1], weight[-1])
+
+
+def _concat(op: Operator, first: Dims) -> Dims | None:
+    node, axis = op.node, op.setting("axis", 1)
+    joined = operations.concatenated(node, axis.value)
+    if node.fault and (other := operations.differing_axis(node)) is not None:
+        suspect = Cause(tr("{layer} joins on the wrong axis", layer=node.name), node.at)
+        title = tr("join on axis {axis}", axis=other)
+        node.fault.proposals = lambda: [Proposal(title, suspect, (axis.edit(other),))]
+    return joined
+
+
+def _flatten(op: Operator, dims: Dims) -> Dims:
+    axis = op.attributes.get("axis", 1)
+    halves = dims[:axis], dims[axis:]
+    return tuple(h[0] if len(h) == 1 else op.node.derive(formulas.PRODUCT, *h) for h in halves)
+
+
+def _transpose(op: Operator, dims: Dims) -> Dims | None:
+    order = op.attributes.get("perm", range(len(dims))[::-1])
+    return tuple(dims[axis] for axis in order) if _has_rank(op.node, len(order)) else None
+
+
+def _resize(op: Operator, dims: Dims) -> Dims | None:
+    scales = op.values[-1]
+    if scales is None or scales.dtype.kind != "f" or len(scales) != len(dims) or (scales % 1).any():
+        return None
+    pairs = zip(dims, map(int, scales), strict=True)
+    return tuple(
+        dim if by == 1 else op.node.derive(formulas.PRODUCT, dim, Dim(by)) for dim, by in pairs
+    )
+
+
+def _reshape(op: Operator, dims: Dims) -> Dims | None:
+    node = op.node
+    if len(op.values) < 2 or op.values[1] is None:
+        return None
+    setting = op.setting(TARGET_SHAPE, op.values[1].tolist())
+    is_written = node.inputs[1].node is node or node.inputs[1].node.type == "Constant"
+    batched = is_written and bool(dims) and dims[0] in op.batches
+    if batched and _freezes_the_batch(op, dims, setting):
+        return (dims[0], *map(Dim, setting.value[1:]))
+    target = []
+    for axis, size in enumerate(setting.value):
+        if size == 0 and not op.attributes.get("allowzero") and axis < len(dims):
+            target.append(dims[axis])
+        elif is_written and size > 0 and (axis or not batched):
+            target.append(node.knob(TARGET_SHAPE, Role.EXTENT, size, Site(setting, (axis,))))
+        else:
+            target.append(Dim(size))
+    mark = len(node.graph.checks)
+    found = operations.reshaped(node, dims, target)
+    if is_written or node.fault:
+        return found
+    del node.graph.checks[mark:]  # A computed target would follow any other input.
+    return None
+
+
+def _freezes_the_batch(op: Operator, dims: Dims, target: Setting) -> bool:
+    """Whether a Reshape fails only because it kept the batch size that it was exported with."""
+    batch, *sizes = (dim.value or 0 for dim in dims)
+    first, *rest = target.value or [0]
+    if first <= 0 or batch in (0, first):
+        return False
+    if -1 in rest and first == 1 and not op.attributes.get("allowzero"):
+        op.thaws.append(target.edit([0, *rest]))  # It mixes the samples, and a later node fails.
+    if prod(rest) != prod(sizes) or not prod(sizes):
+        return False
+    op.thaws.append(target.edit([-1, *rest]))
+    op.node.require(formulas.equal, dims[0], Dim(first))
+    message = tr(
+        "{layer} reshapes to {target}, which fixes the batch at {first}, but gets {shape}",
+        layer=op.node.name,
+        target=shape_text(target.value),
+        first=first,
+        shape=shape_text(op.node.inputs[0].shape),
+    )
+    wanted = Tensor(tr("requested"), operations.dims_of(target.value), op.node)
+    op.node.fail("reshape/fixed-batch", message, (op.node.inputs[0], wanted))
+    return True
+
+
+def _has_rank(node: Node, wanted: int) -> bool:
+    fits = len(node.inputs[0].dims or ()) == wanted
+    if not fits:
+        node.fail("rank", operations.rank_message(node, wanted), node.inputs[:1])
+    return fits
+
+
+_ELEMENTWISE = (
+    "Add Sub Mul Div Pow Mod Sum Mean Min Max Where PRelu And Or Xor "
+    "Equal Less Greater LessOrEqual GreaterOrEqual LayerNormalization"
+)
+_RULES: dict[str, Callable[[Operator, Dims], Dims | None]] = {
+    **dict.fromkeys(_ELEMENTWISE.split(), lambda op, _: operations.broadcast(op.node, op.dims)),
+    **dict.fromkeys(("Conv", "ConvTranspose", "ConvInteger"), _convolution),
+    **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), _pooling),
+    **dict.fromkeys(("BatchNormalization", "InstanceNormalization"), _normalization),
+    **dict.fromkeys(("LSTM", "GRU", "RNN"), _recurrent),
+    **dict.fromkeys(("Resize", "Upsample"), _resize),
+    "MatMul": lambda op, left: operations.multiplied(op.node, left, op.dims[1]),
+    "Gemm": _gemm,
+    "Concat": _concat,
+    "Flatten": _flatten,
+    "Transpose": _transpose,
+    "Reshape": _reshape,
+}

@@ -1,0 +1,171 @@
+"""The user's real loss function, called on made-up scores and targets."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from importlib.util import find_spec
+from typing import Any
+
+from numpy.typing import NDArray
+
+from shapedoctor.core.errors import CannotCheck, import_extra
+from shapedoctor.core.language import tr
+from shapedoctor.core.usercode import Recipe, prints_to_stderr
+
+Array = NDArray[Any]
+
+# Other names for a loss, after `_key`. A name that the model's framework knows comes first.
+_SYNONYMS = (
+    ("mse", "meansquarederror", "l2", "squareerrorcost"),
+    ("l1", "mae", "meanabsoluteerror"),
+    ("bce", "binarycrossentropy"),
+    ("bcewithlogits", "binarycrossentropywithlogits", "binarycrossentropy"),
+    ("crossentropy", "ce", "sparsecategoricalcrossentropy", "categoricalcrossentropy"),
+    ("nll", "sparsecategoricalcrossentropy"),
+    ("kldiv", "kldivergence", "kld"),
+    ("huber", "smoothl1"),
+)
+_INDEXED = {"crossentropy", "nll", "multimargin", "sparsecategoricalcrossentropy"}
+_BINARY = {*_SYNONYMS[2], *_SYNONYMS[3], "binaryfocalcrossentropy"}
+IGNORED_BY_DEFAULT = -100
+
+
+@dataclass(frozen=True)
+class Loss:
+    name: str
+    framework: str
+    function: Callable[[Any, Any], Any]
+
+    @property
+    def key(self) -> str | None:
+        """Which of the framework's losses this is; None for the user's own."""
+        function = self.function
+        named = function if inspect.isroutine(function) else type(function)
+        builtin = named.__module__.partition(".")[0] == self.framework
+        return _key(named.__name__) if builtin else None
+
+    @property
+    def takes_indices(self) -> bool:
+        return self.key in _INDEXED
+
+    @property
+    def is_binary(self) -> bool:
+        return self.key in _BINARY
+
+    @property
+    def ignored(self) -> int | None:
+        """The label that it skips."""
+        if self.framework == "keras":
+            return getattr(self.function, "_fn_kwargs", {}).get("ignore_class")  # type: ignore[no-any-return]
+        return getattr(self.function, "ignore_index", IGNORED_BY_DEFAULT)
+
+    @property
+    def class_axis(self) -> int:
+        if self.framework == "torch" or self.key == "nll":
+            return 1
+        return getattr(self.function, "axis", -1)
+
+    def run(self, scores: Array, target: Array) -> float | Exception:
+        """The mean loss, or what the framework raised."""
+        try:
+            with _quiet():
+                return float(_RUNNERS[self.framework](self.function, scores, target))
+        except Exception as error:
+            return error
+
+
+def find_loss(wanted: object, framework: str, one_hot: bool = False) -> Loss:
+    """`wanted` is a name, a `file.py:name` or a callable."""
+    if framework == "onnx":
+        installed = filter(find_spec, ("torch", "paddle", "keras"))
+        home = getattr(wanted, "__module__", "").partition(".")[0]
+        framework = home if home in _RUNNERS else next(installed, "torch")
+    if not isinstance(wanted, str):
+        name = getattr(wanted, "__name__", type(wanted).__name__)
+        return Loss(name, framework, _callable(wanted, name))
+    if recipe := Recipe.parse(wanted):
+        with recipe.reporting_failure():
+            found = recipe.find()
+            makes = recipe.call or inspect.isclass(found) or _takes_nothing(found)
+            return Loss(
+                recipe.name, framework, _callable(recipe.make(found) if makes else found, wanted)
+            )
+    return Loss(wanted, framework, _by_name(wanted, framework, one_hot))
+
+
+def _callable(found: Any, name: str) -> Callable[[Any, Any], Any]:
+    if not callable(found):
+        raise CannotCheck(tr("{name} is not a loss function", name=name))
+    return found() if inspect.isclass(found) else found  # type: ignore[no-any-return]
+
+
+def _takes_nothing(found: Any) -> bool:
+    return inspect.isfunction(found) and not inspect.signature(found).parameters
+
+
+def _by_name(name: str, framework: str, one_hot: bool) -> Any:
+    library = import_extra(framework, framework)
+    home = library.losses if framework == "keras" else library.nn
+    classes = {
+        _key(known): getattr(home, known)
+        for known in dir(home)
+        if known[0].isupper() and (known.endswith("Loss") or framework == "keras")
+    }
+    classes.pop("", None)
+    key = _key(name.rpartition(".")[2])
+    synonyms = [other for group in _SYNONYMS if key in group for other in group]
+    # Keras has two cross entropies, and a name that is neither's means the one that fits.
+    for candidate in (key, *(s for s in synonyms if not (one_hot and s.startswith("sparse")))):
+        if candidate in classes:
+            return _callable(classes[candidate], name)
+    near = get_close_matches(key, classes, 3, 0)
+    message = tr(
+        "{framework} has no loss called {name}; try {near}, or name your own as FILE.py:name",
+        framework=framework,
+        name=name,
+        near=", ".join(classes[known].__name__ for known in near),
+    )
+    raise CannotCheck(message)
+
+
+def _key(name: str) -> str:
+    """`MSELoss`, `mse_loss` and `MSE` are all `mse`."""
+    return re.sub(r"[\W_]|loss", "", name.lower())
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    with warnings.catch_warnings(), prints_to_stderr():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _run_torch(function: Any, scores: Array, target: Array) -> Any:
+    import torch
+
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        given = torch.tensor(scores, requires_grad=True)
+        value = function(given, torch.tensor(target)).mean()
+        if value.requires_grad:  # Some wrong dtypes pass until the backward step.
+            torch.autograd.grad(value, given, allow_unused=True)
+    return value.detach()
+
+
+def _run_paddle(function: Any, scores: Array, target: Array) -> Any:
+    import paddle
+
+    return function(paddle.to_tensor(scores), paddle.to_tensor(target)).mean()
+
+
+def _run_keras(function: Any, scores: Array, target: Array) -> Any:
+    from keras import ops
+
+    value = function(ops.convert_to_tensor(target), ops.convert_to_tensor(scores))
+    return ops.convert_to_numpy(ops.mean(value))
+
+
+_RUNNERS = {"torch": _run_torch, "paddle": _run_paddle, "keras": _run_keras}

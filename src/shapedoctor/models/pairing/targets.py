@@ -1,0 +1,200 @@
+"""A model's output against the target that the loss compares it with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import isclose, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from shapedoctor.core.findings import Cause, Detail, Finding, Fix
+from shapedoctor.core.frames import error_text
+from shapedoctor.core.language import tr
+from shapedoctor.core.wording import shape_text
+from shapedoctor.models.graph import Tensor
+from shapedoctor.models.pairing.batches import Column
+from shapedoctor.models.pairing.losses import Loss
+
+Sizes = tuple[int, ...]
+
+_MOST_SCORES = 1 << 22
+# How each framework's users write a change. Keras is fed NumPy arrays.
+_CAST = {"torch": "target = target.to(torch.{})", "": "target = target.astype({!r})"}
+_ONE_HOT = {
+    "torch": "target = torch.nn.functional.one_hot(target, {})",
+    "paddle": "target = paddle.nn.functional.one_hot(target, {})",
+    "keras": "target = keras.utils.to_categorical(target, {})",
+}
+
+
+class Form(NamedTuple):
+    """What a loss is given, without the values."""
+
+    scores: Sizes
+    target: Sizes
+    dtype: str
+
+
+class Cure(NamedTuple):
+    form: Form
+    code: str
+    why: str
+    line: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    output: Tensor
+    target: Column
+    loss: Loss
+    is_one_hot: bool
+
+    @property
+    def form(self) -> Form:
+        scores = tuple(dim.value or 1 for dim in self.output.dims or ())
+        return Form(scores, self.target.shape, self.target.dtype or "")
+
+    def finding(self) -> Finding | None:
+        form, names = self.form, self._names()
+        outcome = self.run(form)
+        if isinstance(outcome, Exception):
+            message = tr(
+                "{loss} cannot compare the output {output} with the target {target}", **names
+            )
+            finding = Finding("loss/shape", message, details=(Detail(error_text(outcome)),))
+        elif self._broadcasts(form):
+            wide = shape_text(np.broadcast_shapes(form.scores, form.target))
+            message = tr(
+                "{loss} silently broadcasts the output {output} and the target {target} to {wide}",
+                wide=wide,
+                **names,
+            )
+            finding = Finding("broadcast/loss", message)
+        else:
+            return None
+        at = self.output.node.at
+        labels = self.output.name, self.target.name
+        finding = replace(finding, at=at, shapes=(form.scores, form.target), labels=labels)
+        if cure := next(filter(self._works, self._cures()), None):
+            code = cure.code if finding.family == "loss" else finding.code
+            fix = Fix(tr("change what the loss is given"), True, code=cure.line)
+            return replace(finding, code=code, cause=(Cause(cure.why, at),), fixes=(fix,))
+        return finding
+
+    def run(
+        self, form: Form, label: float | None = None, widened: bool = False
+    ) -> float | Exception:
+        """The loss of made-up values; `label`, if given, fills the target."""
+        scores, target, dtype = _affordable(form)
+        random = np.random.default_rng(0)
+        guesses = random.uniform(0.1, 0.9, scores).astype("float32")
+        if label is not None:
+            truth = np.full(target, label)
+        elif "float" in dtype and not self.loss.takes_indices:
+            truth = random.uniform(0.1, 0.9, target)
+        else:
+            truth = np.arange(prod(target)).reshape(target) % (1 if self.loss.takes_indices else 2)
+        truth = truth.astype("float32" if dtype == "bfloat16" else dtype)
+        if widened:
+            guesses, truth = map(np.ascontiguousarray, np.broadcast_arrays(guesses, truth))
+        return self.loss.run(guesses, truth)
+
+    def _broadcasts(self, form: Form) -> bool:
+        """It does if stretching both sides to one shape first gives the very same loss."""
+        pairs = zip(form.scores[::-1], form.target[::-1], strict=False)
+        if self.loss.takes_indices or not all(a == b or 1 in (a, b) for a, b in pairs):
+            return False
+        wide = prod(np.broadcast_shapes(form.scores, form.target))
+        if wide == min(prod(form.scores), prod(form.target)):
+            return False
+        plain, widened = self.run(form), self.run(form, widened=True)
+        if isinstance(plain, Exception) or isinstance(widened, Exception):
+            return False
+        return isclose(plain, widened, rel_tol=1e-5)
+
+    def _works(self, cure: Cure) -> bool:
+        return not isinstance(self.run(cure.form), Exception) and not self._broadcasts(cure.form)
+
+    def _cures(self) -> Iterator[Cure]:
+        """Likeliest first: a new shape, then a new dtype, then both."""
+        form = self.form
+        dtype = "int64" if self.loss.takes_indices else "float32"
+        cast = _CAST.get(self.loss.framework, _CAST[""]).format(dtype)
+        reshapes = list(self._reshapes(form))
+        yield from reshapes
+        if form.dtype != dtype:
+            why = tr(
+                "the target is {found}, and this loss needs {wanted}",
+                found=form.dtype,
+                wanted=dtype,
+            )
+            yield Cure(form._replace(dtype=dtype), "loss/dtype", why, cast)
+            for cure in reshapes:
+                yield cure._replace(
+                    form=cure.form._replace(dtype=dtype), line=f"{cure.line}\n{cast}"
+                )
+
+    def _reshapes(self, form: Form) -> Iterator[Cure]:
+        scores, target, _ = form
+        axis = self.loss.class_axis % max(len(scores), 1)
+        indices = (*scores[:axis], *scores[axis + 1 :])
+        if self.is_one_hot and target == scores:
+            why = tr("the labels are one-hot, and this loss takes class indices")
+            yield Cure(
+                Form(scores, indices, "int64"),
+                "loss/one-hot",
+                why,
+                f"target = target.argmax({axis})",
+            )
+        if len(scores) > 2 and set(scores[2:]) == {1}:
+            why = tr("the output keeps axes of length 1 after its classes")
+            line = "output = output.reshape([len(output), -1])"
+            yield Cure(form._replace(scores=scores[:2]), "loss/shape", why, line)
+        if scores != target and _squeezed(scores) == _squeezed(target):
+            why = tr("the output and the target differ by an axis of length 1")
+            line = "target = target.reshape(output.shape)"
+            yield Cure(form._replace(target=scores), "loss/shape", why, line)
+        if (
+            len(target) > 1
+            and target != indices
+            and _squeezed(target) == _squeezed(indices)
+            and 1 in target[1:]
+        ):
+            why, extra = tr("the target has an axis of length 1 too many"), target.index(1, 1)
+            yield Cure(
+                form._replace(target=indices),
+                "loss/shape",
+                why,
+                f"target = target.squeeze({extra})",
+            )
+        if target == scores[:-1] and len(scores) > 2 and axis == 1:
+            why = tr("the classes are on the output's last axis, and this loss wants them second")
+            order = [0, len(scores) - 1, *range(1, len(scores) - 1)]
+            verb = "permute" if self.loss.framework == "torch" else "transpose"
+            moved = form._replace(scores=tuple(scores[n] for n in order))
+            yield Cure(moved, "loss/shape", why, f"output = output.{verb}({order})")
+        if target == scores[:-1] and not self.loss.takes_indices and "int" in form.dtype:
+            why = tr("the labels are class indices, and this loss takes them one-hot")
+            line = _ONE_HOT[self.loss.framework].format(scores[-1])
+            yield Cure(form._replace(target=scores), "loss/one-hot", why, line)
+
+    def _names(self) -> dict[str, str]:
+        form = self.form
+        return {
+            "loss": self.loss.name,
+            "output": shape_text(form.scores),
+            "target": f"{shape_text(form.target)} {form.dtype}",
+        }
+
+
+def _squeezed(shape: Sizes) -> Sizes:
+    return tuple(size for size in shape if size != 1)
+
+
+def _affordable(form: Form) -> Form:
+    """A large batch is cut to three samples, which the loss treats no differently."""
+    scores, target, dtype = form
+    if prod(scores) <= _MOST_SCORES or scores[:1] != target[:1]:
+        return form
+    batch = min(scores[0], 3)
+    return Form((batch, *scores[1:]), (batch, *target[1:]), dtype)
