@@ -1,7 +1,8 @@
 """Crash logs made on the spot by real frameworks.
 
 Each file in tests/logs/crashes is a prelude, a blank line, then one `family | shapes | code` a
-line. The family `-` marks code that works or fails for a reason that is no shape fault.
+line. The family `-` marks code that works or fails for a reason that is no shape fault. `\\n`
+breaks a line of code.
 """
 
 import json
@@ -66,4 +67,4 @@ def _parts(framework):
 def _case(line):
     family, shapes, code = (part.strip() for part in line.split("|", 2))
     sizes = [[None if n == "?" else int(n) for n in shape.split("x")] for shape in shapes.split()]
-    return Case(family, [tuple(shape) for shape in sizes], code)
+    return Case(family, [tuple(shape) for shape in sizes], code.replace("\\n", "\n"))

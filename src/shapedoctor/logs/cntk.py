@@ -131,8 +131,8 @@ def _meaning(fatal: Crash) -> str:
     if "Malformed" in fatal.quote:
         return tr("This means that a sequence has no sample for one of the declared streams.")
     return tr(
-        "The number of allowed errors is 0, so this means one bad line of any kind, anywhere in the "
-        "file. Raising max_errors does not help."
+        "The number of allowed errors is 0, so this means one bad line of any kind, anywhere in "
+        "the file. Raising max_errors does not help."
     )
 
 

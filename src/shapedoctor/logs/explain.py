@@ -16,11 +16,12 @@ from shapedoctor.logs import paddle
 from shapedoctor.logs.beside import file_beside
 from shapedoctor.logs.caffe.findings import caffe_finding, net_file
 from shapedoctor.logs.cntk import ReaderFailure
-from shapedoctor.logs.findings import checkpoint_finding, finding_for, quotation
+from shapedoctor.logs.findings import checkpoint_finding, finding_for
 from shapedoctor.logs.hints import hint
 from shapedoctor.logs.reader import LogReader
 from shapedoctor.logs.recognise import ANCHORS, Crash, crashes
 from shapedoctor.logs.selection import Selection, select
+from shapedoctor.logs.sharpening import sharpened
 
 Check = Callable[[Sequence[Target], Options], Report]
 
@@ -31,35 +32,25 @@ def explain(
     """`check` is run on the targets, or else on a net or CTF file that lies beside the log."""
     reader = LogReader(log, ANCHORS)
     found = select(crashes(reader), options.batch_size)
-    name = str(path) if path else "-"
-    explained = list(_findings(found, name, options))
+    explained = list(_findings(found, str(path or "-"), options))
     report = Report([finding for _, finding in explained])
-    report.checked.append(
-        trn(
-            "{count} line of {log}",
-            "{count} lines of {log}",
-            reader.lines,
-            log=path or tr("the log"),
-        )
-    )
+    chosen = targets or _targets_beside(found, path)
+    try:
+        if chosen:
+            checked = check(chosen, _declared(found, chosen, path, options))
+            report = sharpened(explained, checked, chosen, options)
+    except CannotCheck as error:
+        if targets:
+            raise
+        report.details.append(Detail(tr("Beside the log, but not checked: {why}", why=error)))
     if not explained:
         report.details += map(hint, found.hints)
     if found.left_out:
-        report.details.append(
-            Detail(tr("The log holds more failures: these are the first, and the last."))
-        )
-    if targets:
-        _sharpen(
-            report, explained, check(targets, _declared(found, targets, path, options)), options
-        )
-    elif beside := _targets_beside(found, path):
-        try:
-            checked = check(beside, _declared(found, beside, path, options))
-        except CannotCheck as error:
-            report.details.append(Detail(tr("Beside the log, but not checked: {why}", why=error)))
-        else:
-            _sharpen(report, explained, checked, options)
-    return report
+        text = tr("The log holds more failures: these are the first, and the last.")
+        report.details.append(Detail(text))
+    log_name = path or tr("the log")
+    read = trn("{count} line of {log}", "{count} lines of {log}", reader.lines, log=log_name)
+    return replace(report, checked=[read, *report.checked])
 
 
 def explain_text(text: str, options: Options | None = None) -> Report:
@@ -95,35 +86,3 @@ def _declared(
 ) -> Options:
     data = next((target.path for target in targets if target.kind is Kind.CTF), None)
     return ReaderFailure(found.ctf).declared(data, log, options) if data and found.ctf else options
-
-
-def _sharpen(
-    report: Report, explained: list[tuple[Crash, Finding]], checked: Report, options: Options
-) -> None:
-    """Where the check met the log's fault, its finding is the better one: it has the source."""
-    report.findings.clear()
-    for crash, logged in explained:
-        same = next((error for error in checked.errors if _same_fault(logged, error)), None)
-        if same is None:
-            report.findings.append(logged)
-            continue
-        checked.findings.remove(same)
-        progress = crash.code == "collate" and paddle.read_progress(crash)
-        if progress and checked.data:
-            same = paddle.with_culprit(same, progress, checked.data[0], options.batch_size)
-        else:
-            from_log = logged.details if logged.family == "ctf" else (quotation(crash),)
-            same = replace(same, details=(*same.details, *from_log))
-        report.findings.append(same)
-    report.extend(checked)
-
-
-def _same_fault(logged: Finding, checked: Finding) -> bool:
-    if logged.at.layer and logged.at.layer == checked.at.layer:
-        return True
-    if logged.family != checked.family:
-        return False
-    if logged.family in ("ctf", "collate"):
-        return True
-    # A check may choose its own batch size.
-    return bool({s[1:] for s in logged.shapes} & {s[1:] for s in checked.shapes})

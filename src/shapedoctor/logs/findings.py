@@ -1,5 +1,6 @@
 """Turns recognised messages into findings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
@@ -14,6 +15,8 @@ from shapedoctor.logs.reasons.losses import broadcast_shape
 from shapedoctor.logs.recognise import Crash
 
 _MOST_ROWS = 10
+# Paddle and OpenMMLab leave out a weight that does not fit, as fine-tuning intends, and go on.
+_LOADED_ANYWAY = re.compile(r"Skip loading for|state dict do not match exactly")
 
 
 def finding_for(crash: Crash) -> Finding:
@@ -75,9 +78,11 @@ def next_command(crash: Crash) -> Fix:
 
 
 def _severity(crash: Crash) -> Severity:
-    """A loss that broadcasts is harmless only if that adds no values: (1,) against (1, 1)."""
+    if crash.code == "checkpoint" and _LOADED_ANYWAY.search(crash.sighting.before(400)):
+        return "warning"
     if crash.code != "broadcast/loss":
         return "error"
+    # A loss that broadcasts is harmless only if that adds no values: (1,) against (1, 1).
     scores, labels = crash.shapes["scores"], crash.shapes["labels"]
     counts = {
         prod(known(shape)) for shape in (scores, labels, broadcast_shape(scores, labels) or ())

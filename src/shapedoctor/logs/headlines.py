@@ -211,6 +211,8 @@ _BY_CODE: dict[str, Callable[[Crash], str | None]] = {
     "input": _input,
     "input/count": _input_count,
     "input/samples": _sample_counts,
+    "input/stateful": lambda _: tr("a stateful layer needs full batches, and the last one is not"),
+    "input/undefined": lambda _: tr("a size that must be fixed is unknown when the graph is built"),
     "input/unlisted": lambda _: tr("an operation refused the shapes that it was given"),
     "graph/blob": lambda _: tr("the layers' bottoms and tops do not connect"),
 }

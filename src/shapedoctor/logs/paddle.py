@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from math import ceil
 from textwrap import wrap
+from typing import Any
 
 from shapedoctor.core.exhibits import DataExhibit
 from shapedoctor.core.findings import Detail, Finding, Fix
@@ -58,7 +59,7 @@ def with_window(finding: Finding, progress: Progress, batch_size: int | None, lo
         total=progress.total,
     )
     window = tr(
-        "The bad batch is at steps {first} to {last}, or a few later, since the loader reads ahead.",
+        "The bad batch is at steps {first} to {last}, or a few later: the loader reads ahead.",
         first=progress.last + 1,
         last=min(progress.last + progress.every, progress.total),
     )
@@ -85,7 +86,9 @@ def with_culprit(
     from shapedoctor.data.order import batched, first_failing_step, paddle_fit_order
 
     odd = dict.fromkeys(data.bad_positions, True)
-    shuffled = [] if progress.epoch is None else [paddle_fit_order(data.total, progress.epoch)]
+    shuffled: list[Any] = (
+        [] if progress.epoch is None else [paddle_fit_order(data.total, progress.epoch)]
+    )
     # The step count is rounded up, or down with drop_last.
     sizes = (
         [batch_size]
@@ -138,8 +141,8 @@ def _candidates(progress: Progress, batch_size: int) -> list[int]:
 def _candidates_detail(progress: Progress, batch_size: int, samples: list[int]) -> Detail:
     lengths = _lengths(progress, batch_size)
     text = tr(
-        "{steps} steps of {size} mean {shortest} to {longest} samples. If fit was given the dataset "
-        "itself, in one process and with its default order, the bad one is among these {count}:",
+        "{steps} steps of {size} mean {shortest} to {longest} samples. If fit was given the "
+        "dataset itself, in one process and with its default order, the bad one is among these {count}:",
         steps=progress.total,
         size=batch_size,
         shortest=lengths[0],

@@ -13,6 +13,8 @@ from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import tr
 
 BLOCK = 1 << 20
+TRACEBACK = 60_000
+"""How far before a message its traceback may start, in bytes."""
 MOST_SIGHTINGS = 200
 """Of one anchor: a message that is printed at every step is not read at every step."""
 _LAST_SIGHTINGS = 8
@@ -36,6 +38,12 @@ class Sighting:
     def after(self, most: int = 2 * BLOCK) -> str:
         return self.context[self.offset : self.offset + most].decode(errors="replace")
 
+    def narrowed(self) -> "Sighting":
+        """With only enough context for a traceback, so that many can be kept."""
+        start = max(0, self.offset - TRACEBACK)
+        context = self.context[start : self.offset + TRACEBACK // 3]
+        return Sighting(self.anchor, self.line, context, self.offset - start)
+
 
 class LogReader:
     def __init__(self, log: BinaryIO, anchors: Sequence[bytes]) -> None:
@@ -47,14 +55,14 @@ class LogReader:
 
     def sightings(self) -> Iterator[Sighting]:
         """In the log's order."""
-        older, old, block = b"", b"", next(self._blocks, b"")
-        sieve = None
-        for following in chain(self._blocks, [b""]):
-            if following and sieve is None:
-                sieve = _sieve(self._anchors)
-            searched = block + following[:_OVERLAP]
-            anchors = sieve(searched) if sieve else self._anchors
-            if places := self._places(searched, len(block), anchors, len(following) < BLOCK):
+        block, second = next(self._blocks, b""), next(self._blocks, b"")
+        sieve = _fast_sieve(self._anchors) if second else self._plain_sieve
+        older = old = b""
+        for following in chain(filter(None, [second]), self._blocks, [b""]):
+            searched, at_end = block + following[:_OVERLAP], len(following) < BLOCK
+            # Only the end of a long log is worth the time that finding wrapped words takes.
+            anchors = sieve(b" ".join(searched.split()) if at_end else searched)
+            if places := self._places(searched, len(block), anchors, at_end):
                 context, start = b"".join((older, old, block, following)), len(older) + len(old)
                 line, counted = self.lines + 1, 0
                 for offset, anchor in places:
@@ -64,6 +72,10 @@ class LogReader:
             older, old, block = old, block, following
         self.lines += old[-1:] not in b"\n"
 
+    def _plain_sieve(self, block: bytes) -> list[bytes]:
+        text = block.lower()
+        return [anchor for anchor in self._anchors if anchor in text]
+
     def _places(
         self, searched: bytes, end: int, anchors: Sequence[bytes], at_end: bool
     ) -> list[tuple[int, bytes]]:
@@ -71,9 +83,8 @@ class LogReader:
         text = searched.lower() if anchors else b""
         places = []
         for anchor in anchors:
-            if anchor.partition(b"\\")[0] not in text:  # Spares compiling most of them.
-                continue
-            found = (match.start() for match in re.finditer(anchor, text) if match.start() < end)
+            matches = re.finditer(anchor.replace(b" ", rb"\s+"), text)
+            found = (match.start() for match in matches if match.start() < end)
             offsets = list(islice(found, max(0, MOST_SIGHTINGS - self._seen[anchor])))
             if at_end:
                 offsets += list(found)[-_LAST_SIGHTINGS:]
@@ -92,13 +103,15 @@ def _blocks(log: BinaryIO) -> Iterator[bytes]:
     return blocks
 
 
-def _sieve(anchors: Sequence[bytes]) -> Callable[[bytes], list[bytes]]:
+def _fast_sieve(anchors: Sequence[bytes]) -> Callable[[bytes], list[bytes]]:
     """A function that tells in one pass which of the anchors a block holds."""
     import hyperscan
 
     database = hyperscan.Database()
     flags = hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH
-    database.compile(expressions=list(anchors), ids=list(range(len(anchors))), flags=flags)
+    database.compile(
+        expressions=list(anchors), ids=list(range(len(anchors))), flags=flags, literal=True
+    )
 
     def sieve(block: bytes) -> list[bytes]:
         held: list[bytes] = []

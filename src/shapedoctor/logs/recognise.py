@@ -11,7 +11,7 @@ from shapedoctor.core.findings import Location, Shape, Size
 from shapedoctor.logs import operators, unlisted
 from shapedoctor.logs.lines import around, flat
 from shapedoctor.logs.messages import TEMPLATES
-from shapedoctor.logs.reader import LogReader, Sighting
+from shapedoctor.logs.reader import TRACEBACK, LogReader, Sighting
 from shapedoctor.logs.templates import Template, Values
 from shapedoctor.logs.tracebacks import Frame, frames_after, frames_before
 
@@ -78,7 +78,7 @@ class Crash:
 
     @cached_property
     def frames(self) -> list[Frame]:
-        before, after = around(self.sighting.before(60_000), self.sighting.after(20_000))
+        before, after = around(self.sighting.before(TRACEBACK), self.sighting.after(TRACEBACK // 3))
         frames = frames_before(before)
         if any(frame.is_users for frame in frames):
             return frames
@@ -102,7 +102,9 @@ def crashes(reader: LogReader) -> Iterator[Crash]:
 
 def in_context(crash: Crash, batch_size: int | None) -> Crash:
     """The same words mean another family under another operator or caller."""
-    code, values = operators.refined(crash.code, crash.values, crash.text)
+    code, values = crash.code, crash.values
+    if crash.framework in ("Keras", "TensorFlow", "ONNX Runtime"):
+        code, values = operators.refined(code, values, crash.text)
     if code == "collate" and any(frame.function in ("forward", "call") for frame in crash.frames):
         code = "concat"
     elif code == "broadcast" and any(map(_computes_loss, crash.frames[-4:])):

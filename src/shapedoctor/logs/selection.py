@@ -8,7 +8,10 @@ from shapedoctor.logs.reasons.losses import broadcast_shape
 from shapedoctor.logs.recognise import Crash, in_context
 
 MOST_FAILURES = 20
-_MOST_IN_GROUP = 200
+_KEPT_AT_EACH_END = 100
+"""Of a list of reader warnings, or of weights that do not fit."""
+_MOST_WITH_HISTORY = 4
+"""Failures that keep the megabytes before them, for Caffe's set-up and Paddle's progress."""
 _ONE_MESSAGE = 4
 """Lines over which a framework may word one failure twice."""
 
@@ -19,34 +22,41 @@ class Selection:
     hints: list[Crash] = field(default_factory=list)
     left_out: bool = False
 
+    def add(self, crash: Crash) -> None:
+        if len(self.groups) == MOST_FAILURES:  # The last one ended the run, so it stays.
+            self.groups.pop()
+            self.left_out = True
+        self.groups.append([crash if len(self.groups) < _MOST_WITH_HISTORY else _narrowed(crash)])
+
     @property
     def ctf(self) -> list[Crash]:
         return next((group for group in self.groups if group[0].code.startswith("ctf")), [])
 
 
 def select(crashes: Iterable[Crash], batch_size: int | None) -> Selection:
-    groups: dict[Hashable, list[Crash]] = {}
-    hints: dict[str, Crash] = {}
-    left_out = False
-    previous = None
+    found = Selection()
+    seen: set[Hashable] = set()
+    lists: dict[Hashable, list[Crash]] = {}
     for crash in crashes:
         key = _identity(crash)
-        if crash.code.startswith("hint/"):
-            hints.setdefault(crash.code, crash)
-        elif key in groups:
-            if key in ("ctf", "checkpoint") and len(groups[key]) < _MOST_IN_GROUP:
-                groups[key].append(crash)
-        elif previous and _restates(crash, previous):
-            groups[key] = []
+        if key in lists:
+            lists[key].append(_narrowed(crash))
+            del lists[key][_KEPT_AT_EACH_END:-_KEPT_AT_EACH_END]
+        elif key in seen or (found.groups and _restates(crash, found.groups[-1][0])):
+            pass
+        elif crash.code.startswith("hint/"):
+            found.hints.append(crash)
         else:
-            previous = _settled(in_context(crash, batch_size))
-            if sum(map(bool, groups.values())) == MOST_FAILURES:  # The last one ended the run.
-                left_out = True
-                groups[next(key for key in reversed(groups) if groups[key])] = []
-            groups[key] = [previous]
-    kept = [group for group in groups.values() if group]
-    listed = [group for group in kept if group[0].code != unlisted.CODE]
-    return Selection(listed or kept, list(hints.values()), left_out)
+            found.add(_settled(in_context(crash, batch_size)))
+            if key in ("ctf", "checkpoint"):
+                lists[key] = found.groups[-1]
+        seen.add(key)
+    found.groups = [g for g in found.groups if g[0].code != unlisted.CODE] or found.groups
+    return found
+
+
+def _narrowed(crash: Crash) -> Crash:
+    return replace(crash, sighting=crash.sighting.narrowed())
 
 
 def _identity(crash: Crash) -> Hashable:

@@ -45,16 +45,16 @@ class Template:
 
     @cached_property
     def anchor(self) -> bytes:
-        """A pattern for its longest run of plain words: what a whole log is searched for."""
+        """Its longest run of plain words: what a whole log is searched for."""
         required = re.sub(r"[$#@]\w+", "…", self.text.partition("~")[0])
-        words = max(re.findall(r"\w+(?: \w+)*", required), key=len).lower()
-        return str(words).replace(" ", r"\s+").encode()
+        runs: list[str] = re.findall(r"\w+(?: \w+)*", required)
+        return max(runs, key=len).lower().encode()
 
     @cached_property
     def _regex(self) -> re.Pattern[str]:
         required, *optional = map(_pattern, self.text.split("~"))
         tails = "".join(f"(?:{_PUNCTUATION}{tail})?" for tail in optional)
-        return re.compile(required + tails, re.IGNORECASE)
+        return re.compile(f"{required}(?![a-z]){tails}", re.IGNORECASE)
 
     def read(self, text: str, position: int) -> Values | None:
         """The values in the match that covers `position`, if there is one."""

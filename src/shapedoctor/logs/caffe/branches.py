@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
 def loose_pair(setup: Setup, sizes: tuple[int, int]) -> list[Blob]:
     """Where the failing layer's lines are missing: the last two blobs with the check's sizes."""
-    read = {name for layer in setup.layers.values() for name in layer.bottoms}
+    read = {name for layer in setup.layers for name in layer.bottoms}
     ends = [blob for name, blob in setup.blobs.items() if name not in read and name == blob.name]
     for later, earlier in combinations(reversed(ends[-_MOST_LOOSE_ENDS:]), 2):
         for a, b in ((earlier, later), (later, earlier)):

@@ -77,7 +77,7 @@ def _state(echo: str) -> Options:
 
 def _spelt_out(fix: Fix, text: str, whole: bool) -> Fix:
     lines = text.split("\n")
-    changes = [_change(edit, lines) for edit in fix.edits]
+    changes = dict.fromkeys(_change(edit, lines) for edit in fix.edits)
     fix = replace(fix, edits=(), code="\n".join(filter(None, [*changes, fix.code])))
     if not fix.verified:
         return fix

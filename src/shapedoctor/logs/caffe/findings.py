@@ -12,6 +12,7 @@ from shapedoctor.logs.caffe.setup import Blob, Setup, read_setup
 from shapedoctor.logs.findings import finding_for, quotation
 from shapedoctor.logs.recognise import Crash
 
+_MOST_SUSPECTS = 5
 _NET_FILE = re.compile(
     r"(?:net file|input fields|NetParameter file|V\dLayerParameter): (\S.{0,300})"
 )
@@ -74,11 +75,7 @@ def _with_blame(
         message = tr("{layer} combines {a} with {b}", **values)
     if not setup.failing:
         details.append(
-            Detail(
-                tr(
-                    "The failing layer's own lines are missing: these two blobs have the sizes that it names."
-                )
-            )
+            Detail(tr("The failing layer's lines are missing; these two have the sizes it names."))
         )
     details.append(
         Detail(
@@ -88,7 +85,7 @@ def _with_blame(
     return replace(
         finding,
         message=message,
-        cause=(*causes[:4], *finding.cause),
+        cause=tuple(causes[:_MOST_SUSPECTS]),
         details=(*details, *finding.details),
     )
 

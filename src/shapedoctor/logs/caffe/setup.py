@@ -9,7 +9,7 @@ from shapedoctor.logs.reader import Sighting
 
 _GLOG = re.compile(r"[IWEF]\d{4,8} [\d:.]+ +\d+ [\w.+-]+:\d+\] ?")
 _SOURCE = re.compile(r"^[\w.+-]+:\d+\] ?")
-_NAMED = re.compile(r"(Creating [Ll]ayer|Setting up) ([^\s']+)$")
+_NAMED = re.compile(r"(?:Creating [Ll]ayer|Setting up) ([^\s']+)$")
 _LINK = re.compile(r"(\S+) (<-|->) (\S+)(?: \(in-place\))?$")
 _TOP = re.compile(r"Top shape(?: for layer \d+ '.*'|:) ((?:\d{1,18} ){0,32})\(\d+\)")
 _SPLIT = re.compile(r"_\d+_split(?:_\d+)?$")
@@ -38,7 +38,9 @@ class Blob:
 class Setup:
     echo: list[str] = field(default_factory=list)
     """The net's definition as the log prints it, which glog cuts off at 30,000 bytes."""
-    layers: dict[str, Layer] = field(default_factory=dict)
+    layers: list[Layer] = field(default_factory=list)
+    latest: dict[str, Layer] = field(default_factory=dict)
+    """By name, which Caffe lets layers share."""
     current: Layer | None = None
     failing: Layer | None = None
     """The layer that was being set up when the check failed."""
@@ -47,7 +49,7 @@ class Setup:
     def blobs(self) -> dict[str, Blob]:
         """Those whose shape the log gives. Each output of a split stands for the blob it copies."""
         blobs: dict[str, Blob] = {}
-        layers = sorted(self.layers.values(), key=lambda layer: layer.is_split)
+        layers = sorted(self.layers, key=lambda layer: layer.is_split)
         for layer in layers:
             for number, shape in enumerate(layer.shapes):
                 if layer.is_split:
@@ -64,9 +66,9 @@ class Setup:
 
     def note(self, message: str) -> None:
         if named := _NAMED.match(message):
-            self.current = self._layer(named[2])
-            if named[1] == "Setting up":
-                self.current.shapes = []
+            if self._layer(named[1]).shapes:
+                del self.latest[named[1]]
+            self.current = self._layer(named[1])
         elif link := _LINK.match(message):
             self.current = self._layer(link[1])
             names = self.current.bottoms if link[2] == "<-" else self.current.tops
@@ -76,7 +78,10 @@ class Setup:
             self.current.shapes.append(tuple(map(int, top[1].split())))
 
     def _layer(self, name: str) -> Layer:
-        return self.layers.setdefault(name, Layer(name))
+        if name not in self.latest:
+            self.latest[name] = Layer(name)
+            self.layers.append(self.latest[name])
+        return self.latest[name]
 
 
 def read_setup(failure: Sighting) -> Setup:

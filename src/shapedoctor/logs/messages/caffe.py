@@ -56,6 +56,7 @@ MESSAGES = {
         "height >= crop_size (#got vs. #want)",
         "width >= crop_size (#got vs. #want)",
         "Check failed: shape[i] >= 0",
+        "Check failed: data_",  # A blob with a side of 0 has no data.
         "(#got vs. #want) the crop for dimension",
         "invalid crop parameters in dimension",
     ),
@@ -113,7 +114,7 @@ MESSAGES = {
         "Filter dimensions cannot be zero",
         "Stride dimensions must be nonzero",
         "must be specified once, or once per spatial dimension",
-        "Either … should be specified; not both",
+        "Check failed: … should be specified; not both",
         "Filter size is kernel_size OR kernel_h and kernel_w",
         "both kernel_h and kernel_w are required",
         "pad_h and pad_w are required",

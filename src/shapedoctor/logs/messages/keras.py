@@ -28,6 +28,7 @@ MESSAGES = {
         "Invalid input shape for input … Expected shape $want, "
         "but input has incompatible shape $got",
     ),
+    "input/stateful": ("number of samples that can be divided by the batch size",),
     "input/count": (
         "expects #want input(s), but it received #got input tensors",
         "expects #want inputs, but it received #got input tensors",

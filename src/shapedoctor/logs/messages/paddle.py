@@ -5,8 +5,9 @@ MESSAGES = {
         "Input(Y) has error dim ~ … must be equal to #got … is #want",
         "Input(X) has error dim ~ … must be equal to #want … is #got",
         "In operator matmul … dimension of Input(X) is [#got], and … Input(Y) is [#want]",
+        "width must be equal with … height … X1's shape = $left … Y1's shape = $right",
         "width must be equal with … height ~ … width: [#got] … height: [#want]",
-        "width must be equal with … height ~ … X's shape = $left … Y's shape = $right",
+        "but received dim_a.width_:#got != dim_b.height_:#want",
         "width should be equal to the Y's height ~ … X's shape: $left, Y's shape: $right",
     ),
     "channels": (

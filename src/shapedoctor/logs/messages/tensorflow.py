@@ -16,6 +16,7 @@ MESSAGES = {
         "`labels.shape` must equal `logits.shape` … labels.shape=$labels and logits.shape=$scores",
         "The shape of labels (received $labels) should equal the shape of logits "
         "… (received $scores)",
+        "logits and labels must be same size",
         "Rank mismatch: Rank of labels",
     ),
     "label-range": (
@@ -23,7 +24,7 @@ MESSAGES = {
         "`labels` out of bound",
     ),
     "index-range": (
-        "= #value is not in [0, #limit)",
+        "indices … = #value is not in [0, #limit)",
         "slice index #value of dimension #axis out of bounds",
     ),
     "matmul": (
@@ -38,6 +39,7 @@ MESSAGES = {
         "Must provide as many biases as the … dimension of the input tensor: $want vs. $got",
     ),
     "too-small": (
+        "filter must not be larger than the input",
         "Negative dimension size caused by subtracting #want from #got",
         "Computed output size would be negative ~ … input_size: #got, effective_filter_size: #want",
     ),
@@ -51,10 +53,12 @@ MESSAGES = {
         "~ has #wanted ~ requires a multiple of #multiple",
         "Cannot reshape a tensor with #count elements to shape $target",
         "Dimension size must be evenly divisible by #multiple but is #count",
+        "new shape and old shape must have the same number of elements",
+        "of out_backprop doesn't match computed",
         "Number of ways to split should evenly divide the split dimension",
     ),
     "rank": (
-        "Shape must be rank #want but is rank #got",
+        "Shape must be rank #want but … rank #got",
         "Shape must be at least rank #want but is rank #got",
         "Shape must be at most rank #want but is rank #got",
         "Shapes must be equal rank, but are #got and #want",
@@ -68,7 +72,17 @@ MESSAGES = {
         "Can not squeeze dim",
         "Index out of range using input dim #axis; input has only #got dims",
     ),
-    "rank/axis": ("Invalid reduction dimension (#axis for input with #rank dimension",),
+    "rank/axis": (
+        "Invalid reduction dimension (#axis for input with #rank dimension",
+        "Expected concatenating dimensions in the range [#low, #rank), but got #axis",
+        "Expected dimension in the range [#low, #rank), but got #axis",
+    ),
+    "input/undefined": (
+        "shapes must be fully defined",
+        "Shape … must be fully defined",
+        "dimension of the inputs … should be defined",
+        "Input has undefined … dimension",
+    ),
     "checkpoint": (
         "Assign requires shapes of both tensors to match. lhs shape= $model rhs shape= $saved",
         "The variable shape $model, and the assigned value shape $saved are incompatible",

@@ -22,9 +22,9 @@ def matmul(crash: Crash) -> Iterator[str]:
     got, want = sizes
     left, right = known(crash.shapes.get("left", ())), known(crash.shapes.get("right", ()))
     rows = left[0] if len(left) == 2 else None
-    if rows == 1 and (batch := factor(got, want)):
+    if (batch := factor(got, want)) and (rows == 1 or batch == crash.batch_size):
         yield tr(
-            "{got} is {batch}×{want}, in one row: a view or flatten ate the batch axis of {batch}; "
+            "{got} is {batch}×{want}: a view or flatten ate the batch axis of {batch}; "
             "flatten from axis 1",
             got=got,
             want=want,
@@ -110,7 +110,12 @@ def rank(crash: Crash) -> Iterator[str]:
             "the time axis is missing: a recurrent layer before this one needs "
             "return_sequences=True, or the data needs the shape (samples, steps, features)"
         )
-    elif (got, want) == (2, 4) and isinstance(last, int) and (maps := feature_maps(last)):
+    elif (
+        (got, want) == (2, 4)
+        and isinstance(last, int)
+        and last > 100
+        and (maps := feature_maps(last))
+    ):
         yield tr("{size} is {map}: the input is flattened", size=last, map=maps_text(maps[-1:]))
     elif got + 1 == want:
         yield tr("one axis is missing: the batch axis of a single sample, or a channel axis of 1")

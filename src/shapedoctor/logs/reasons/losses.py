@@ -42,6 +42,8 @@ def shapes(crash: Crash) -> Iterator[str]:
         yield tr("the targets have a spare axis of 1: squeeze it")
     elif scores[:-1] == labels and scores[-1] == 1:
         yield tr("the predictions have a spare last axis of 1: squeeze it")
+    elif differing(scores[:1], labels[:1]):
+        yield tr("a reshape changed the batch axis, or the targets are another batch's")
     elif len(scores) == 2 and labels[1:] in ((), (1,)) and scores[1] != 1:
         yield tr(
             "the targets seem to be class indices, and this loss wants {classes} values a sample: "
@@ -77,7 +79,7 @@ def batch_sizes(crash: Crash) -> Iterator[str]:
             labels=labels,
         )
     else:
-        yield tr("a view(-1, …) changed the batch axis, or the targets are another batch's")
+        yield tr("a reshape changed the batch axis, or the targets are another batch's")
 
 
 def counts(crash: Crash) -> Iterator[str]:

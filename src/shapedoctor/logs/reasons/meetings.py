@@ -10,29 +10,43 @@ from shapedoctor.logs.recognise import Crash
 
 def branches(crash: Crash) -> Iterator[str]:
     left, right = crash.shapes.get("left", ()), crash.shapes.get("right", ())
-    pairs = [(a, b) for _, a, b in differing(left, right)]
-    if {"left", "right"} <= crash.numbers.keys():
-        pairs = [(crash.numbers["left"], crash.numbers["right"])]
+    numbers = crash.numbers
     if clash := colour_clash(left, right):
         yield clash
     elif reordered(left, right):
         yield tr("the sizes are the same, in another order: one of the two is transposed")
-    elif pairs:
-        yield from _sizes(crash, *sorted(pairs[0]))
+    elif axes := differing(left, right):
+        rank = max(len(left), len(right))
+        back, *sizes = axes[0]
+        yield from _sizes(min(sizes), max(sizes), rank + back, rank > 2, crash.batch_size)
+    elif {"left", "right"} <= numbers.keys():
+        small, large = sorted((numbers["left"], numbers["right"]))
+        axis = numbers.get("axis")
+        in_maps = axis > 1 if axis is not None else numbers.get("joined", 1) > 0
+        yield from _sizes(small, large, axis, in_maps, crash.batch_size)
 
 
-def _sizes(crash: Crash, small: int, large: int) -> Iterator[str]:
-    axis = crash.numbers.get("axis")
-    if axis == 0 and (small, large) in ((1, 3), (3, 4)) and (clash := colours(small, large)):
-        yield clash
-    elif large == crash.batch_size:
+def _sizes(
+    small: int, large: int, axis: int | None, in_maps: bool, batch_size: int | None
+) -> Iterator[str]:
+    """`in_maps` says that the axis may be a side of a feature map."""
+    if axis == 0 and large == batch_size:
         yield tr(
             "{large} is the batch size and {small} a last, smaller batch: take the size from the "
             "input instead of fixing it",
             small=small,
             large=large,
         )
-    elif large - small == 1 and axis != 0:
+    elif axis == 0 and (clash := colours(small, large)):
+        yield clash
+    elif batch_size and factor(large, small) == batch_size:
+        yield tr(
+            "{large} is {batch}×{small}, and {batch} is the batch size: a view ate the batch axis",
+            small=small,
+            large=large,
+            batch=batch_size,
+        )
+    elif in_maps and large - small == 1:
         yield tr(
             "{small} and {large} differ by one: two branches round an odd size differently; pad "
             "the input to a multiple of the net's total stride, or give both the same padding",
@@ -46,7 +60,7 @@ def _sizes(crash: Crash, small: int, large: int) -> Iterator[str]:
             small=small,
             large=large,
         )
-    elif large - small in (2, 4, 6) and small > 4 and axis != 0:
+    elif in_maps and large - small in (2, 4, 6) and small > 4:
         yield tr(
             "{small} is {large}-{lost}, which an unpadded window of {kernel} leaves: one side "
             "lacks its padding",
