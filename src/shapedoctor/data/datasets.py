@@ -45,14 +45,15 @@ class Survey:
 
 
 def check(target: Target, options: Options, guard: Guard | None = None) -> Report:
+    """`guard` is given by the caller, which may import it, so that the repair can be tried."""
     held = Held(target.value, target.recipe)
+    parts = [(target, held)]
     if _is_splits(target.value):
-        parts = ((f"{target.name}[{key!r}]", held.item(key)) for key in target.value)
-        return merged(
-            _survey(replace(target, name=name), part, options).report for name, part in parts
-        )
-    found = _survey(target, held, options)
-    return replace(found.report, findings=with_fixes(found.report.findings))
+        parts = [
+            (replace(target, name=f"{target.name}[{k!r}]"), held.item(k)) for k in target.value
+        ]
+    surveys = (_survey(named, part, options) for named, part in parts)
+    return merged(with_fixes(s.report, _whole(s.source), s.census, options, guard) for s in surveys)
 
 
 def check_loader(
@@ -89,7 +90,7 @@ def _survey(
         target,
         held.attribute("dataset") if live else held,
         keys=keys_of(live) if live else None,
-        limit=getattr(options, "limit", None),
+        limit=options.limit,
         **measures,
     )
     census = scan(source, options)

@@ -83,7 +83,7 @@ def epoch_of(loader: Loader) -> list[list[Any]] | None:
 
 
 def repeats(loader: Loader, seeded: bool | None = None) -> Repeats:
-    """Found by experiment: draw the first batches again with the generators as other runs have them.
+    """Found by experiment: draw the first batches again, as other runs would.
 
     `seeded` says whether the script seeded the global generators, if the caller saw it.
     """
@@ -122,11 +122,11 @@ def keys_of(loader: Loader) -> Sequence[Any] | None:
     batcher = live.batch_sampler
     if isinstance(batcher, list | tuple):
         return sorted({int(key) for batch in batcher for key in batch})
-    sampler = getattr(live if batcher is None else batcher, "sampler", None)
+    sampler: Any = getattr(live if batcher is None else batcher, "sampler", None)
     if is_a(sampler, "WeightedRandomSampler"):
-        drawable: list[int] = np.flatnonzero(np.asarray(sampler.weights)).tolist()  # type: ignore[union-attr]
+        drawable: list[int] = np.flatnonzero(np.asarray(sampler.weights)).tolist()
         return None if len(drawable) == len(live.dataset) else drawable
-    chosen = sampler.indices if is_a(sampler, "SubsetRandomSampler") else sampler  # type: ignore[union-attr]
+    chosen = sampler.indices if is_a(sampler, "SubsetRandomSampler") else sampler
     return sorted(set(map(int, chosen))) if hasattr(chosen, "__getitem__") else None
 
 
