@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import log
+from math import inf, log
 
 from shapedoctor.models.dims import Dim, Knob, Role, history
 from shapedoctor.models.graph import Changes, Fault, Graph, Node, Proposal
@@ -12,7 +12,7 @@ from shapedoctor.models.habits import WINDOW_ROLES, Habits
 from shapedoctor.models.replay import Replay, Trials, failing_nodes
 
 # Scores are log odds. These say how often each kind of number is the one at fault.
-_ROLE_ODDS = {Role.FAN_IN: 3.0, Role.EXTENT: 2.0, Role.DILATION: -1.0}
+_ROLE_ODDS = {Role.FAN_IN: 3.0, Role.EXTENT: 2.0, Role.INPUT: 1.0, Role.DILATION: -1.0}
 _BEFORE_THE_FORK = -2.0
 _BATCH_SIZE = -5.0
 _EXTRA_NUMBER = -3.5
@@ -23,7 +23,8 @@ _SAFE = 6.0
 _MOST_SUSPECTS = 160
 _MOST_PAIRED = 6
 _MOST_PROPOSALS = 12
-_MOST_SIZE_TESTS = 16
+_MOST_SIZE_TESTS = 10
+_FAR_BEHIND = 8.0
 _SIZES_TESTED = 64
 
 
@@ -88,7 +89,7 @@ class Blame:
             pairs = (guess for node in nodes for guess in pair_guesses(node.knobs))
             cures += self._tried(pairs, fault, near, apart)
         cures = _best_first(cures)
-        cures[:_MOST_SIZE_TESTS] = map(self._with_size_evidence, cures[:_MOST_SIZE_TESTS])
+        cures = [self._with_size_evidence(cure, rank) for rank, cure in enumerate(cures)]
         proposals = zip(
             fault.proposals() if fault.proposals else (), range(_MOST_PROPOSALS), strict=False
         )
@@ -113,34 +114,38 @@ class Blame:
     def _tried(
         self, guesses: Iterable[Guess], fault: Fault, near: Replay, apart: set[Dim]
     ) -> Iterator[Cure]:
+        best = -inf
         for knobs, rows in guesses:
             trials = near.run(zip(knobs, zip(*rows, strict=True), strict=True))
-            helpful = [r for i, r in enumerate(rows) if len(trials.broken(i)) < len(fault.checks)]
-            if not helpful:
+            helpful = (r for i, r in enumerate(rows) if len(trials.broken(i)) < len(fault.checks))
+            options = (dict(zip(knobs, row, strict=True)) for row in helpful)
+            cures = [Cure(self._score(changes, apart), changes) for changes in options]
+            # Replaying the whole model is what takes the time.
+            cures = [c for c in cures if c.changes_input or c.score > best - _FAR_BEHIND]
+            if not cures:
                 continue
-            trials = self.replay.run(zip(knobs, zip(*helpful, strict=True), strict=True))
-            cures = []
-            for trial, row in enumerate(helpful):
-                changes = dict(zip(knobs, row, strict=True))
-                left = len(failing_nodes(trials.broken(trial)))
-                cures.append(Cure(self._score(changes, apart), changes, faults_left=left))
-            yield from _best_first(cures)[:2]
+            trials = self.replay.run((k, [cure.changes[k] for cure in cures]) for k in knobs)
+            left = (len(failing_nodes(trials.broken(trial))) for trial in range(len(cures)))
+            cures = _best_first(replace(c, faults_left=n) for c, n in zip(cures, left, strict=True))
+            best = max(best, cures[0].outlook)
+            yield from cures[:2]
 
     def _score(self, changes: Changes, apart: set[Dim]) -> float:
         knob, value = next(iter(changes.items()))
         score = self.habits.gain(changes) + _ROLE_ODDS.get(knob.role, 0.0)
         if knob.role is not Role.FAN_IN:  # It is worked out, not chosen, so it can be far off.
-            score -= abs(log((value + 1) / (max(knob.value, 0) + 1)))
+            score -= 1.5 * abs(log((value + 1) / (max(knob.value, 0) + 1)))
         if knob.role is Role.INPUT:
             batches = (tensor.dims[0] for tensor in self.graph.inputs.values() if tensor.dims)
             return score + _BATCH_SIZE * (knob in batches)
         return score + _BEFORE_THE_FORK * (knob not in apart) + _EXTRA_NUMBER * (len(changes) - 1)
 
-    def _with_size_evidence(self, cure: Cure) -> Cure:
+    def _with_size_evidence(self, cure: Cure, rank: int) -> Cure:
         """The true cure holds at other input sizes too; a coincidence does not."""
         if not self.graph.image_knobs:
             return cure
-        trials = self._as_it_is if cure.changes_input else self._at_other_sizes(cure.changes)
+        untested = cure.changes_input or rank >= _MOST_SIZE_TESTS
+        trials = self._as_it_is if untested else self._at_other_sizes(cure.changes)
         safe = self._is_safe(trials)
         evidence = log((trials.passing.bit_count() + 1) / (_SIZES_TESTED + 1)) + _SAFE * safe
         return replace(cure, score=cure.score + evidence, safe=safe)
@@ -151,8 +156,8 @@ class Blame:
         if not worked or before.passing & ~trials.passing or before.passing == trials.passing:
             return False
         dims = {dim for node in self.graph.nodes for t in node.outputs for dim in t.dims or ()}
-        samples = worked[:: len(worked) // 4 + 1] if len(dims) > 5000 else worked
-        return all(before.value(dim, i) == trials.value(dim, i) for i in samples for dim in dims)
+        moved = (dim for dim in dims if before.columns.get(dim) is not trials.columns.get(dim))
+        return all(before.value(dim, i) == trials.value(dim, i) for dim in moved for i in worked)
 
     def _size_count(self, changes: Changes) -> int:
         return self._at_other_sizes(changes).passing.bit_count()

@@ -19,6 +19,8 @@ _MOST_SUSPECTS = 5
 _MOST_EXPLAINED = 20
 """Faults past this many are listed without a search for their cause."""
 _WEIGHTS_STILL_LOAD = 2.0
+_FAR_FETCHED = 10.0
+"""A cure this far behind the best, in log odds, would only bury the likely ones."""
 
 
 def survey(model: Model) -> Report:
@@ -145,8 +147,7 @@ def _by_evidence(cures: Sequence[Cure], outcome: Outcome) -> list[Cure]:
 
 def _causes(fault: Fault, cures: Sequence[Cure], blame: Blame, model: Model) -> tuple[Cause, ...]:
     def candidates() -> Iterable[Cause]:
-        # Far-fetched cures would only bury the likely ones.
-        likely = (cure for cure in cures if cure.outlook > cures[0].outlook - 12)
+        likely = (cure for cure in cures if cure.outlook > cures[0].outlook - _FAR_FETCHED)
         yield from (claims.cause(cure, fault, model) for cure in likely)
         if not cures:
             knobs = (knob for knob in blame.suspects(fault) if knob.role is not Role.DILATION)
@@ -165,7 +166,8 @@ def _fixes(outcome: Outcome, start: Attempt, blame: Blame) -> list[Fix]:
 
     def merit(attempt: Attempt) -> float:
         keeps_weights = not claims.reshaped_weights(blame.graph, attempt.graphs[state])
-        return attempt.score + _WEIGHTS_STILL_LOAD * (keeps_weights and bool(attempt.edits))
+        on_input = attempt.steps[0][1].changes_input
+        return attempt.score + _WEIGHTS_STILL_LOAD * (keeps_weights and not on_input)
 
     ranked = sorted(outcome.verified, key=merit, reverse=True)
     fixes = [claims.verified_fix(attempt, start, blame) for attempt in ranked]

@@ -34,7 +34,9 @@ def single_guess(knob: Knob, fault: Fault, habits: Habits) -> Guess:
             values |= {size for size in _sizes_at(fault) if size < now}
     else:
         values |= {*_solutions(now, fault), *_sizes_at(fault)}
-    if knob.role is not Role.INPUT:
+    if knob.role is Role.INPUT:
+        values |= {other.value for other in knob.node.knobs}
+    else:
         values |= habits.values_elsewhere(knob)
     if knob.role is Role.GROUPS:
         values |= {parts for parts in range(9, 65) if any(s % parts == 0 for s in _sizes_at(fault))}

@@ -147,6 +147,8 @@ def _usual_width(knobs: Sequence[Knob], value: Callable[[Knob], int]) -> float:
 
 def _usual_groups(knobs: Sequence[Knob], value: Callable[[Knob], int]) -> float:
     groups = value(knobs[0])
+    if knobs[0].name not in ("group", "groups"):  # Heads, or a norm's groups: never just one.
+        return _RARE if groups == 1 else 0.1 if groups % 2 == 0 else 0.03
     widths = {value(knob) for knob in knobs[0].node.knobs if knob.role is Role.WIDTH}
     if groups == 1 or groups in widths:
         return 0.6 if groups == 1 else 0.2
@@ -164,7 +166,8 @@ def _usual_input(knobs: Sequence[Knob], value: Callable[[Knob], int]) -> float:
 
 _CONVENTIONS: dict[Role, Callable[[Sequence[Knob], Callable[[Knob], int]], float]] = {
     **dict.fromkeys(WINDOW_ROLES, _usual_window),
-    **dict.fromkeys((Role.WIDTH, Role.FAN_IN, Role.EXTENT), _usual_width),
+    **dict.fromkeys((Role.WIDTH, Role.EXTENT), _usual_width),
+    Role.FAN_IN: lambda knobs, value: 0.02,  # It is worked out, so any number is as likely.
     Role.GROUPS: _usual_groups,
     Role.INPUT: _usual_input,
 }

@@ -18,7 +18,7 @@ _MOST_TRACES = 30
 _ENOUGH_REPAIRS = 3
 _FOLLOW_UPS = 3
 _WARNING = -4.0
-_HOPELESS = 9.0
+_HOPELESS = 6.0
 """A cure this far behind a verified one, in log odds, is not worth a trace."""
 
 
@@ -103,6 +103,9 @@ def _worth_trying(base: Attempt, cure: Cure, outlook: float, verified: Sequence[
     if first.changes_input:  # Another input size is always worth knowing, once.
         return not base.steps and not any(other.changes_input for other in found)
     if first.changes and sum(other.nodes == first.nodes for other in found) >= 2:
+        return False
+    has_a_catch = cure.faults_left or (found[0].safe and not first.safe)
+    if has_a_catch and outlook < verified[0].score:
         return False
     edited = sum(not other.changes_input for other in found)
     return edited < _ENOUGH_REPAIRS and (not edited or outlook > verified[0].score - _HOPELESS)

@@ -5,6 +5,7 @@ cached, so the hundreds of layers that do the same arithmetic on the same sizes 
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -93,14 +94,22 @@ class Replay:
         arguments = [columns.get(dim) or dim.value for dim in operands]
         key = (function, *arguments)
         if key not in self._results:
-            lanes = (a.values if isinstance(a, Column) else repeat(a) for a in arguments)
-            rows = zip(*lanes, strict=False)
-            self._results[key] = finish(tuple([_apply(function, row) for row in rows]))
+            self._results[key] = finish(_computed(function, arguments))
         return self._results[key]
 
 
 def failing_nodes(checks: Iterable[Check]) -> set[Node]:
     return {check.node for check in checks}
+
+
+def _computed(
+    function: Callable[..., int], arguments: Sequence[Column | int | None]
+) -> tuple[int | None, ...]:
+    lanes = [a.values if isinstance(a, Column) else repeat(a) for a in arguments]
+    if not any(None in a.values if isinstance(a, Column) else a is None for a in arguments):
+        with suppress(ZeroDivisionError):
+            return tuple(map(function, *lanes))
+    return tuple(_apply(function, row) for row in zip(*lanes, strict=False))
 
 
 def _apply(function: Callable[..., int], values: tuple[int | None, ...]) -> int | None:
@@ -111,4 +120,6 @@ def _apply(function: Callable[..., int], values: tuple[int | None, ...]) -> int 
 
 
 def _false_mask(results: tuple[int | None, ...]) -> int:
+    if all(results):
+        return 0
     return int("".join("0" if result or result is None else "1" for result in results[::-1]), 2)
