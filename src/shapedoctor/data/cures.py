@@ -30,7 +30,7 @@ _UNSEEN_BY_GUARD = (
     "sample/minus-infinity",
     "collate/rejected",
 )
-_TIMEOUTS_PER_TRIAL = 10
+_TIMEOUTS_PER_TRIAL = 3
 
 
 def with_fixes(

@@ -17,17 +17,18 @@ def patterns(
     positions: Positions, total: int, name_of: Callable[[int], Sample] | None = None
 ) -> list[str]:
     """Sentences about the samples at `positions`; none if they are scattered, or all there is."""
-    if not 1 < len(positions) < total:
-        return (
-            [tr("It is the last sample.")] if total > 2 and list(positions) == [total - 1] else []
-        )
-    name_of = name_of or int
+    count, name_of = len(positions), name_of or int
+    if not 0 < count < total:
+        return []
+    found: str | None = None
     if isinstance(name_of(positions.first), str):
-        found = shared_folder(positions, total, name_of) or _shared_suffix(
-            positions, total, name_of
-        )
-    else:
+        if count > 1:
+            found = shared_folder(positions, total, name_of)
+            found = found or _shared_suffix(positions, total, name_of)
+    elif count > 1:
         found = repeating(positions, total) or _stretches(positions, total, name_of)
+    elif total > 2 and positions.first == total - 1:
+        found = tr("It is the last sample.")
     return [found] if found else []
 
 

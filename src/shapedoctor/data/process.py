@@ -24,7 +24,8 @@ from shapedoctor.data.census import Census
 from shapedoctor.data.reading import Source, read_stretch
 
 _NOT_READING = -1
-_STARTING = threading.Lock()
+_STARTING = threading.RLock()
+"""Reentrant, because a forked worker is born holding it and may start workers itself."""
 
 
 class CannotStart(Exception):
