@@ -23,7 +23,7 @@ class Verdict:
     failed_layer: str | None
     message: str
     shapes: list
-    """For each layer that was set up, its name and its tops' shapes. Inserted splits are left out."""
+    """The name and top shapes of each layer that was set up, without the inserted splits."""
     params: list
     """If the net was built, each layer's name and the shapes of its learned blobs."""
     log: str
@@ -45,7 +45,12 @@ def judge(nets, *, fillers=False, **settings):
     done = subprocess.run(
         [judge_python("caffe"), "-I", _CHILD],
         input="".join(json.dumps(job, default=str) + "\n" for job in jobs),
-        env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        env={
+            **os.environ,
+            "GLOG_minloglevel": "0",
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+        },
         capture_output=True,
         encoding="utf-8",
     )

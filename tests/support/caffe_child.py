@@ -1,4 +1,4 @@
-"""Runs in real Caffe's Python 3.6: builds each job of stdin in a fork, since a failed check aborts."""
+"""Runs in Caffe's own Python 3.6. Each job on stdin gets a fork, since a failed check aborts."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import signal
 import sys
 import tempfile
 
-os.environ["GLOG_minloglevel"] = "0"
 import caffe
 
 SECONDS = 120

@@ -2,6 +2,7 @@
 
 import json
 
+import shapedoctor
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.options import Options
 from shapedoctor.core.source import SourceText
@@ -70,9 +71,13 @@ def test_every_net_that_caffe_refuses_is_refused_at_the_same_layer():
 
 def test_nets_that_stock_caffe_cannot_judge_raise_no_false_alarm():
     unjudged = [row for row in rows("expected.jsonl") if row["oracle"] == "none"]
+    refused = {row["net"] for row in rows("expected.jsonl") if row["ok"] is False}
     assert unjudged
-    errors = {(row["net"], row["phase"]): traced(row).errors for row in unjudged}
-    assert {net: faults[0].message for net, faults in errors.items() if faults} == {}
+    reports = {
+        net: shapedoctor.check(corpus("caffe", "nets", net))
+        for net in {row["net"] for row in unjudged} - refused
+    }
+    assert {net: report.errors[0].message for net, report in reports.items() if report.errors} == {}
 
 
 def test_mutants_get_caffes_verdict_and_failing_layer():

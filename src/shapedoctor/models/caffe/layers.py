@@ -122,7 +122,8 @@ def _from_v1(written: Field) -> Layer:
     for i in range(max(map(len, columns.values()))):
         spec = {name: [fields[i]] for name, fields in columns.items() if i < len(fields)}
         body["param"].append(next(iter(spec.values()))[0]._replace(value=_block("Param", spec)))
-    return Layer(old.one("name", ""), V1_TYPES[old.one("type", "NONE")], body, written, 1)
+    type_ = old.one("type", "")
+    return Layer(old.one("name", ""), V1_TYPES.get(type_, type_), body, written, 1)
 
 
 def _from_v0(written: Field, paddings: dict[str, Block]) -> Layer:

@@ -36,7 +36,10 @@ def with_slips(report: Report, readings: Sequence[Reading]) -> Report:
     fuller = [fix for finding in later for fix in finding.fixes if fix.verified][:1]
     alone = Fix(title, not (report.errors or unread), (*unmarking, *mends))
     fixes = tuple(fuller or [alone] if alone.edits else ())
-    report.findings = [*(_finding(slip, fixes) for slip in slips), *later]
+    alike: dict[tuple[str | None, str], list[Slip]] = {}
+    for slip in slips:
+        alike.setdefault((slip.at.file, slip.message), []).append(slip)
+    report.findings = [*(_finding(group, fixes) for group in alike.values()), *later]
     return report
 
 
@@ -46,8 +49,14 @@ def _byte_order_mark(file: str) -> Slip:
     return Slip("syntax/bom", message, at, (Edit(file, 1, "\ufeff", ""),))
 
 
-def _finding(slip: Slip, fixes: tuple[Fix, ...]) -> Finding:
-    cause = Cause(slip.message, slip.origin or slip.at)
+def _finding(alike: list[Slip], fixes: tuple[Fix, ...]) -> Finding:
+    slip = alike[0]
     return Finding(
-        slip.code, slip.message, slip.at, cause=(cause,) if slip.origin else (), fixes=fixes
+        slip.code,
+        slip.message,
+        slip.at,
+        cause=(Cause(slip.message, slip.origin),) if slip.origin else (),
+        count=len(alike),
+        samples=tuple(other.at.line or 1 for other in alike) if len(alike) > 1 else (),
+        fixes=fixes,
     )

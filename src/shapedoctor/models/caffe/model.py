@@ -85,7 +85,7 @@ class CaffeModel:
                 check_weights(net, weights)
             if self.trained:
                 check_lending(net, self.trained.build(inputs))
-        if any(store.by_label for store in net.stores.values()):
+        if any(store.labels for store in net.stores.values()):
             from shapedoctor.models.caffe.records import check_labels
 
             check_labels(net)

@@ -44,10 +44,15 @@ class Net:
         """Each named parameter's owner, its shape, and the multipliers given for it so far."""
         self.needs_later_caffe = False
         self.classifiers: list[tuple[Node, Dim, int | None]] = []
-        """Layers that index scores by label: how many classes each has, and the label it ignores."""
+        """Layers that index scores by label, each with its classes and the label it ignores."""
         self.stores: dict[Node, Store] = {}
         self.axes: list[Axis] = []
         self.unknown_params: set[Node] = set()
+
+    @cached_property
+    def offsets(self) -> set[int]:
+        """Where this state's layers start in the file."""
+        return {layer.written.start for layer in self.layers}
 
     @cached_property
     def makers(self) -> dict[str, Layer]:

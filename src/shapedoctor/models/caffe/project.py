@@ -101,7 +101,11 @@ class _Project:
                 raise CannotCheck(tr("{path} holds no Caffe net or solver", path=path))
             reading = self.readings[path] = read(source, kind)
             self.report.unchecked += [
-                tr("{name} in {path}, a field that stock Caffe refuses", name=field.name, path=path)
+                tr(
+                    "{name} in {path}, which stock Caffe refuses as it stands",
+                    name=field.name,
+                    path=path,
+                )
                 for offset, field in reading.foreign.items()
                 if offset == field.start
             ]

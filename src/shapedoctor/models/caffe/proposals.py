@@ -56,6 +56,16 @@ def without(net: Net, layer: str, fields: list[Field]) -> list[Proposal]:
     ]
 
 
+def set_backend(net: Net, node: Node, site: Site | None) -> Iterator[Proposal]:
+    if site:
+        yield Proposal(
+            tr("in {layer}, set backend to LMDB", layer=node.name),
+            Cause(tr("{layer} does not say backend: LMDB", layer=node.name), node.at),
+            rewrite(net.source, [(site, "LMDB")]),
+            plausibility=5.0,
+        )
+
+
 def new_axes(net: Net, axis: Axis, plausibility: float) -> Iterator[Proposal]:
     if axis.site is None:
         return
@@ -101,7 +111,7 @@ def cures_for_unknown_blob(net: Net, node: Node, bottom: Field) -> list[Proposal
             odds[own] = 5.0
     if not odds:
         odds = dict.fromkeys(list(made)[-_NEAREST:], -1.0)
-    # Each reader of the missing blob changes, up to one that makes it: a layer meant to be in place.
+    # Each reader of the missing blob changes, up to one that makes it, as if in place.
     readers = []
     for later in net.layers[node.position :]:
         readers += [field for field in later.bottoms if field.value == missing]

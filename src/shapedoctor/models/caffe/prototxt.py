@@ -15,7 +15,8 @@ MAX_DEPTH = 64
 
 _GAP = r"\s*(?:#.*\s*)*"
 STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
-_SCALAR = rf"(?:{STRING})(?:\s*(?:{STRING}))*|(?:- *)?[\w.]+(?:(?<=[eE])[+-]\w+)?"
+_BLANK = r"\$\{\w+\}"  # Left in a template, for a script to fill in.
+_SCALAR = rf"(?:{STRING})(?:\s*(?:{STRING}))*|{_BLANK}|(?:- *)?[\w.]+(?:(?<=[eE])[+-]\w+)?"
 # One match is a whole field, a closing brace, or whatever else comes next.
 _STEP = re.compile(
     rf"{_GAP}(?:([A-Za-z_]\w*){_GAP}(:?){_GAP}(?:({_SCALAR})|([{{<\[]))?|(.?))", re.ASCII
@@ -42,6 +43,11 @@ class Field(NamedTuple):
     start: int
     value_start: int
     end: int
+
+
+def is_blank(field: Field) -> bool:
+    """Whether a stranger is a template's `${NAME}`."""
+    return bool(field.value.startswith("$"))
 
 
 class Block(dict[str, list[Field]]):
@@ -96,7 +102,7 @@ class Stumble(NamedTuple):
 class Parsed(NamedTuple):
     root: Block
     strangers: list[Stumble]
-    """Fields that the schema lacks: slips, or a fork's own."""
+    """Fields that the schema lacks: slips, or a fork's own. Also a template's blanks."""
     stop: Stumble | None
     """Why reading ended early."""
 
@@ -134,6 +140,8 @@ def convert(kind: str, text: str) -> Any:
         return float(match[1] + (match[2] or match[3])) if match else None
     if kind == "bool":
         return _BOOLEANS.get(text)
+    if kind == "v1type" and text.isidentifier() and text.isupper():
+        return text  # Forks add types of their own.
     if kind in ENUMS:
         return (
             text if text in ENUMS[kind] else dict(enumerate(ENUMS[kind])).get(convert("int", text))
@@ -199,9 +207,12 @@ class _Reader:
 
     def _store(self, block: Block, field: Field, slot: Slot) -> None:
         value = convert(slot.kind, field.value)
-        if value is None:
+        if value is not None:
+            block.setdefault(field.name, []).append(Field(field.name, value, *field[2:]))
+        elif is_blank(field):
+            self.strangers.append(self.stumble("blank", field))
+        else:
             raise _StopError("value", field)
-        block.setdefault(field.name, []).append(Field(field.name, value, *field[2:]))
 
     def _enter(self, block: Block, field: Field, slot: Slot, listed: Field | None) -> int:
         if slot.kind not in BLOCKS:

@@ -41,7 +41,7 @@ class Rule(NamedTuple):
     bottoms: tuple[int, int]
     tops: tuple[int, int]
     in_place: bool | None
-    """True if it works in place, False if Caffe refuses, None if it builds but computes nonsense."""
+    """True if it can work in place, False if Caffe refuses, None if it computes nonsense."""
     loss: bool
 
 
@@ -56,7 +56,7 @@ def rule(
     in_place: bool | None = True,
     loss: bool = False,
 ) -> Callable[[Callable[[Setup], Tops]], Callable[[Setup], Tops]]:
-    """Register a function as the rule for these layer types, which keep their settings in `block`."""
+    """Register the rule for these layer types, which keep their settings in `block`."""
 
     def register(shapes: Callable[[Setup], Tops]) -> Callable[[Setup], Tops]:
         RULES.update(dict.fromkeys(types, Rule(shapes, block, bottoms, tops, in_place, loss)))

@@ -12,7 +12,7 @@ from shapedoctor.core.source import SourceText
 from shapedoctor.models.caffe import punctuation
 from shapedoctor.models.caffe.editing import quoted, removal
 from shapedoctor.models.caffe.prototxt import Block, Field, Stumble, convert
-from shapedoctor.models.caffe.rules import RULES
+from shapedoctor.models.caffe.rules import RULES, meant_type
 from shapedoctor.models.caffe.schema import ANY, BLOCKS, ENUMS, V1_TYPES, slots
 from shapedoctor.models.caffe.spelling import closest
 
@@ -51,7 +51,7 @@ def explain_stranger(source: SourceText, stranger: Stumble) -> Slip | None:
         return slip
     name, layer = stranger.field.name, stranger.layer
     type_ = layer.value.one("type") if layer and layer.name == "layer" else None
-    if type_ and type_ not in RULES and type_ != "Python":
+    if type_ and type_ not in RULES and not meant_type(type_):
         return None
     at = _locate(source, stranger)
     names = {"name": name, "block": stranger.inside[-1].name or tr("the top level")}
@@ -146,13 +146,13 @@ def _moved(
     if "\n" in gone.old or not field.value:
         return None
     rule = RULES.get(type_ or "")
-    if rule and rule.block and block.kind == "Layer":
-        if field.name in slots(slots("Layer")[rule.block].kind):
-            home = block.field(rule.block)
-            if home is None:
-                return rule.block, (replace(gone, new=f"{rule.block} {{ {gone.old} }}"),)
-            opening = source.text[home.start : home.end]
-            return rule.block, (gone, source.edit(home.start, home.end, f"{opening} {gone.old}"))
+    own_kind = slots("Layer")[rule.block].kind if rule and rule.block else ANY
+    if rule and block.kind == "Layer" and field.name in slots(own_kind):
+        home = block.field(rule.block)
+        if home is None:
+            return rule.block, (replace(gone, new=f"{rule.block} {{ {gone.old} }}"),)
+        opening = source.text[home.start : home.end]
+        return rule.block, (gone, source.edit(home.start, home.end, f"{opening} {gone.old}"))
     if len(stranger.inside) > 1 and field.name in slots(stranger.inside[-2].value.kind):
         parent, own = stranger.inside[-2:]
         edit = source.edit(own.start, own.start + len(own.name), f"{gone.old} {own.name}")
@@ -183,7 +183,8 @@ def _upgraded(source: SourceText, old: Field) -> list[Edit]:
     """The edits that turn a `layers` block into a `layer` block."""
     edits = [source.edit(old.start, old.start + len(old.name), "layer")]
     for type_ in old.value.get("type", ()):
-        edits.append(source.edit(type_.value_start, type_.end, quoted(V1_TYPES[type_.value])))
+        name = quoted(V1_TYPES.get(type_.value, type_.value))
+        edits.append(source.edit(type_.value_start, type_.end, name))
     return edits + _param_blocks(source, old.value)
 
 

@@ -1,7 +1,8 @@
 """Finds the files that a net names, and remembers what its data layers' sources hold."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from os.path import exists
+from os.path import lexists
 from pathlib import Path
 
 from shapedoctor.core.errors import CannotCheck
@@ -11,6 +12,8 @@ from shapedoctor.models.caffe.layers import Layer
 from shapedoctor.models.caffe.prototxt import Block
 
 Sizes = tuple[int, ...]
+Labels = Mapping[int, Sequence[Sample]]
+"""The records that have each label."""
 
 
 @dataclass
@@ -19,20 +22,26 @@ class Store:
 
     path: str = ""
     shapes: list[Sizes | None] = field(default_factory=list)
-    """Of the first record, for each top in turn."""
+    """Of a usual record, for each top in turn."""
     total: int = 0
     by_shape: dict[Sizes, list[Sample]] = field(default_factory=dict)
     """The images of each size."""
-    by_label: dict[int, dict[int, list[Sample]]] = field(default_factory=dict)
-    """For each top that may hold labels, the records with each value."""
+    labels: Callable[[int], Labels] | None = None
+    """Reads a top, given by its index, as labels. None unless every record is checked."""
+    is_lmdb: bool = False
     findings: list[Finding] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
 
 
-def find(name: str, beside: str) -> Path | None:
+def find_base(name: str, beside: str) -> Path | None:
     """Caffe looks in the folder it is run from, which is usually at or above the file `beside`."""
     folders = (Path(), *Path(beside).parents, *Path(beside).absolute().parents)
-    return next((folder / name for folder in folders if name and exists(folder / name)), None)
+    return next((folder for folder in folders if name and lexists(folder / name)), None)
+
+
+def find(name: str, beside: str) -> Path | None:
+    folder = find_base(name, beside)
+    return folder and folder / name
 
 
 class Sources:

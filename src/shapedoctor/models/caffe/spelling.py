@@ -23,7 +23,7 @@ def slip_of(written: str, names: Iterable[str]) -> str | None:
         swapped = sorted(bare) == sorted(meant)
         dropped = len(meant) > 3 and bare in _less_one(meant)
         added = meant in _less_one(bare) and (meant not in bare or bare[-1] in (bare[-2], "s"))
-        changed = len(meant) > 5 and len(bare) == len(meant) and _less_one(bare) & _less_one(meant)
+        changed = len(bare) == len(meant) > 5 and sum(map(str.__ne__, bare, meant)) == 1
         if swapped or dropped or added or changed:
             return by_bare[meant]
     return None

@@ -5,10 +5,12 @@ from functools import lru_cache
 
 from shapedoctor.core.findings import Edit
 from shapedoctor.core.source import SourceText, chained
-from shapedoctor.models.caffe.prototxt import Block, Field, Parsed, parse
+from shapedoctor.models.caffe.prototxt import Block, Field, Parsed, is_blank, parse
 from shapedoctor.models.caffe.slips import Slip, explain_stop, explain_stranger, mixed_formats
 
-_MOST_SLIPS = 20
+_MOST_SLIPS = 500
+_MOST_REREAD = 16 << 20
+"""Characters. The text is read again after each mend, so a large file gets fewer mends."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Reading:
 def read(source: SourceText, kind: str, most_slips: int = _MOST_SLIPS) -> Reading:
     slips: list[Slip] = []
     mends: tuple[Edit, ...] = ()
-    while len(slips) < most_slips:
+    for _ in range(min(most_slips, 1 + _MOST_REREAD // (len(source.text) + 1))):
         parsed = parse(source, kind)
         slip, foreign = _first_slip(source, parsed)
         if slip is None:
@@ -44,7 +46,7 @@ def read(source: SourceText, kind: str, most_slips: int = _MOST_SLIPS) -> Readin
 def _first_slip(source: SourceText, parsed: Parsed) -> tuple[Slip | None, dict[int, Field]]:
     foreign: dict[int, Field] = {}
     for stranger in parsed.strangers:
-        if slip := explain_stranger(source, stranger):
+        if not is_blank(stranger.field) and (slip := explain_stranger(source, stranger)):
             return slip, {}
         foreign.setdefault((stranger.layer or stranger.field).start, stranger.field)
     if parsed.stop:

@@ -9,9 +9,10 @@ from shapedoctor.models.caffe.layers import Layer
 from shapedoctor.models.caffe.net import Net
 from shapedoctor.models.caffe.params import check_params
 from shapedoctor.models.caffe.proposals import cures_for_second_maker, cures_for_unknown_blob
-from shapedoctor.models.caffe.prototxt import Field
-from shapedoctor.models.caffe.rules import RULES
+from shapedoctor.models.caffe.prototxt import Field, is_blank
+from shapedoctor.models.caffe.rules import RULES, meant_type
 from shapedoctor.models.caffe.rules.feeds import feed
+from shapedoctor.models.caffe.schema import V1_TYPES
 from shapedoctor.models.caffe.setup import MANY, Rule, Setup, Tops, UnknownTopsError, show
 from shapedoctor.models.caffe.spelling import slip_of
 from shapedoctor.models.dims import Dim, Dims
@@ -44,7 +45,7 @@ def _add(net: Net, layer: Layer) -> None:
     _check_tops(setup, rule)
     foreign = net.foreign.get(layer.written.start)
     try:
-        if rule is None or (foreign and inputs):
+        if rule is None or (foreign and (inputs or is_blank(foreign))):
             tops = _without_rule(setup, foreign if rule else None)
         else:
             _check_counts(setup, rule)
@@ -111,7 +112,7 @@ def _unknown_bottom(setup: Setup, bottom: Field) -> Tensor:
 
 def _absence_text(net: Net, maker: Layer, blob: str) -> str:
     names = {"maker": maker.name, "blob": blob, "line": net.source.position(maker.written.start)[0]}
-    if any(maker is layer for layer in net.layers):
+    if maker.written.start in net.offsets:
         return tr("{maker} makes {blob} later, on line {line}; Caffe goes in file order.", **names)
     stages = [stage for rule in maker.body.each("include") for stage in rule.each("stage")]
     if stages:
@@ -173,15 +174,14 @@ def _without_rule(setup: Setup, foreign: Field | None) -> Tops:
     written = layer.body.field("type")
     if written is None:
         setup.refuse("graph/unknown-type", tr("{layer} has no type", layer=layer.name))
-    meant = None if foreign or layer.version < 2 else slip_of(layer.type, [*RULES, "Python"])
-    if meant and meant != layer.type:
+    if meant := _respelt_type(layer):
         message = tr(
             "{layer} has the unknown type {type}; did you mean {meant}?",
             layer=layer.name,
             type=layer.type,
             meant=meant,
         )
-        cure = setup.offer(written, quoted(meant), 5.0)
+        cure = setup.offer(written, quoted(meant) if layer.version == 2 else meant, 5.0)
         setup.fail("graph/unknown-type", message, (), field=written, proposals=cure)
         return [None]
     tops: list[Dims | None] = []
@@ -196,7 +196,23 @@ def _without_rule(setup: Setup, foreign: Field | None) -> Tops:
     return tops
 
 
+def _respelt_type(layer: Layer) -> str | None:
+    if layer.type in RULES or layer.type == "Python" or not layer.version:
+        return None
+    if layer.version == 1:
+        return slip_of(layer.type, V1_TYPES)
+    meant = meant_type(layer.type)
+    return "Input" if meant and "input_param" in layer.body else meant
+
+
 def _foreign_text(setup: Setup, foreign: Field) -> str:
+    if is_blank(foreign):
+        return tr(
+            "{layer}, whose {name} is still {blank}",
+            layer=setup.name,
+            name=foreign.name,
+            blank=foreign.value,
+        )
     return tr(
         "{layer}: stock Caffe refuses its field {name} (line {line}), which may be a fork's",
         layer=setup.name,

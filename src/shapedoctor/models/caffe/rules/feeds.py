@@ -1,9 +1,11 @@
 """Layers with no bottoms, through which data enters. Every known axis of their tops is a knob."""
 
+from functools import partial
 from typing import TypeVar
 
 from shapedoctor.core.language import tr
 from shapedoctor.models.caffe.params import check_filler
+from shapedoctor.models.caffe.proposals import set_backend
 from shapedoctor.models.caffe.prototxt import Block
 from shapedoctor.models.caffe.rules.windows import not_negative
 from shapedoctor.models.caffe.setup import MANY, Setup, Tops, rule, show
@@ -113,7 +115,7 @@ def annotated_data(setup: Setup) -> Tops:
 
 def _given(setup: Setup, index: int) -> tuple[int, ...] | None:
     net, blob = setup.net, setup.layer.tops[index].value
-    keys = (blob, str(len(net.graph.inputs) + index), None if index else setup.name)
+    keys = (blob, str(len(net.graph.inputs) + index), blob if index else setup.name)
     given = (shapes[key] for shapes in (net.inputs, net.declared) for key in keys if key in shapes)
     return next(given, None)
 
@@ -130,6 +132,10 @@ def _record(setup: Setup, index: int) -> tuple[int, ...] | None:
     found = setup.net.sources.open(setup.layer, setup.settings)
     setup.net.stores[setup.node] = found
     setup.net.graph.unchecked += found.gaps
+    if found.is_lmdb and setup.settings.one("backend") != "LMDB":
+        message = tr("{layer} opens an LMDB as a LevelDB, which is the default", layer=setup.name)
+        cure = partial(set_backend, setup.net, setup.node, setup.site("backend"))
+        setup.fail("input/source", message, field=setup.settings.field("backend"), proposals=cure)
     return found.shapes[index] if index < len(found.shapes) else None
 
 

@@ -187,11 +187,12 @@ def _match_priors(setup: Setup) -> None:
     classes, box = setup.positive("num_classes", Role.WIDTH), setup.constant(_BOX)
     priors = setup.node.derive(QUOTIENT, setup.legacy(2)[2], box)
     offsets = [box] if setup.settings.one("share_location", True) else [box, classes]
-    for bottom, each in enumerate((offsets, [classes])):
+    per_prior: list[list[Dim]] = [offsets, [classes]]
+    for bottom, each in enumerate(per_prior):
         wanted, given = setup.count([priors, *each]), setup.legacy(bottom)[1]
         if not setup.same([given], [wanted]):
             message = tr(
-                "{layer} needs {wanted} values from {blob} ({priors} priors × {each}), but gets {given}",
+                "{layer} needs {wanted} values from {blob} ({priors} priors × {each}), not {given}",
                 layer=setup.name,
                 wanted=wanted,
                 blob=setup.node.inputs[bottom].name,

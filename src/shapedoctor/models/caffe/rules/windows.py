@@ -55,8 +55,10 @@ def convolution(setup: Setup) -> Tops:
     axis = setup.axis(len(dims))
     channels, extent = dims[axis], dims[axis + 1 :]
     windows = _windows(setup, len(extent))
-    width = setup.positive("num_output", Role.WIDTH)
+    # This fork's layer has a group for each channel, so it can do without a num_output.
     depthwise = setup.layer.type == "ConvolutionDepthwise"
+    implied = depthwise and "num_output" not in setup.settings
+    width = channels if implied else setup.positive("num_output", Role.WIDTH)
     groups = width if depthwise else setup.knob("group", Role.GROUPS, 1)
     _check_groups(setup, channels, width, groups)
     kernel = tuple(window.kernel for window in windows)
@@ -76,7 +78,8 @@ def convolution(setup: Setup) -> Tops:
             setup.fail("broadcast", message)
     formula = WINDOW_TRANSPOSED if transposed else CONVOLVED
     result = _slide(setup, formula, extent, windows, may_be_empty=not biased)
-    setup.need_room((taken, *kernel, *(extent if transposed else result)))  # Its column buffer.
+    if not setup.net.needs_later_caffe:  # The 3-D forks do without this column buffer.
+        setup.need_room((taken, *kernel, *(extent if transposed else result)))
     return [(*dims[:axis], width, *result)]
 
 
@@ -111,7 +114,7 @@ def _has_two_axes(setup: Setup) -> bool:
     return setup.node.inputs[0].dims is None and "kernel_h" in settings and "axis" not in settings
 
 
-def _check_groups(setup: Setup, channels: Dim, width: Knob, groups: Knob) -> None:
+def _check_groups(setup: Setup, channels: Dim, width: Dim, groups: Dim) -> None:
     names = {"layer": setup.name, "groups": groups}
     if not setup.node.require(divisible, channels, groups):
         message = tr(

@@ -1,0 +1,165 @@
+"""A data layer's records against the net: their sizes, the mean image, and their labels."""
+
+from collections.abc import Iterator, Sequence
+
+from shapedoctor.core.findings import Detail, Finding, Fix, Location, Sample, Severity
+from shapedoctor.core.language import tr, trn
+from shapedoctor.core.report import Report
+from shapedoctor.core.wording import few, shape_text
+from shapedoctor.models.caffe.layers import Layer
+from shapedoctor.models.caffe.net import Net
+from shapedoctor.models.caffe.sources import Sizes, Store, find
+from shapedoctor.models.dims import Dim
+from shapedoctor.models.formulas import at_most
+from shapedoctor.models.graph import Tensor
+
+_KEEP_VALUES = ("Split", "Reshape", "Flatten")
+
+
+def check_records(nets: Sequence[Net]) -> Report:
+    report = Report()
+    for net in nets:
+        for node, store in net.stores.items():
+            if not store.path:
+                continue
+            layer = net.layers[node.position]
+            report.checked.append(
+                trn(
+                    "{count} record of {path}",
+                    "{count} records of {path}",
+                    store.total,
+                    path=store.path,
+                )
+            )
+            report.findings += [*store.findings, *_odd_sizes(net, layer, store)]
+            report.extend(_mean(net, layer, store))
+    report.findings = list(dict.fromkeys(report.findings))
+    return report
+
+
+def check_labels(net: Net) -> None:
+    """These are faults of the graph, so that a wider head is found and verified like any repair."""
+    for node, classes, ignored in net.classifiers:
+        blob = _origin(node.inputs[1])
+        store = net.stores.get(blob.node)
+        if node.fault or classes.value is None or store is None or store.labels is None:
+            continue
+        labels = store.labels(blob.node.outputs.index(blob))
+        values = sorted(value for value in labels if value != ignored)
+        if not values or (
+            node.require(at_most, Dim(values[-1] + 1, node), classes) and values[0] >= 0
+        ):
+            continue
+        outside = [value for value in values if not 0 <= value < classes.value]
+        samples = tuple(dict.fromkeys(sample for value in outside for sample in labels[value]))
+        message = trn(
+            "{layer} has {classes} classes, but {count} record of {path} has label {labels}",
+            "{layer} has {classes} classes, but {count} records of {path} have labels {labels}",
+            len(samples),
+            layer=node.name,
+            classes=classes,
+            path=store.path,
+            labels=few(outside),
+        )
+        node.fail(
+            "label-range",
+            message,
+            node.inputs[:1],
+            details=list(_hints(values, outside, classes.value)),
+        )
+        assert node.fault
+        node.fault.samples, node.fault.count = samples, len(samples)
+        if values[0] < 0:
+            node.fault.checks = []  # No size cures a negative label.
+
+
+def _origin(blob: Tensor) -> Tensor:
+    while blob.node.type in _KEEP_VALUES and blob in blob.node.outputs and blob.node.inputs:
+        blob = blob.node.inputs[0]
+    return blob
+
+
+def _hints(values: list[int], outside: list[int], classes: int) -> Iterator[Detail]:
+    if (values[0], values[-1]) == (1, classes):
+        yield Detail(tr("The labels run from 1 to {last}, but Caffe counts from 0.", last=classes))
+    elif outside in ([-1], [255]):
+        yield Detail(tr("If {label} marks what to skip, set it as ignore_label.", label=outside[0]))
+
+
+def _odd_sizes(net: Net, layer: Layer, store: Store) -> Iterator[Finding]:
+    usual = store.shapes[0] if store.by_shape else None
+    settings = layer.body.child("image_data_param" if layer.type == "ImageData" else "data_param")
+    if usual is None or settings.one("new_height"):
+        return
+    # A crop evens sizes out, unless each whole image must first match a mean image.
+    crop = 0 if "mean_file" in layer.transform else layer.transform.one("crop_size", 0)
+
+    def fits(shape: Sizes) -> bool:
+        return shape == usual or bool(crop and shape[0] == usual[0] and min(shape[1:]) >= crop)
+
+    odd = {shape: names for shape, names in store.by_shape.items() if not fits(shape)}
+    severity: Severity = "error"
+    if settings.one("batch_size", 1) == 1 and not crop and "mean_file" not in layer.transform:
+        # Alone in its batch, a record may have any size that the later layers can take.
+        odd = {
+            shape: names for shape, names in odd.items() if shape[0] != usual[0] or _is_rigid(net)
+        }
+        severity = "error" if any(shape[0] != usual[0] for shape in odd) else "warning"
+    if not odd:
+        return
+    samples: tuple[Sample, ...] = tuple(name for names in odd.values() for name in names)
+    message = trn(
+        "{count} record of {path} is {shapes}, where {layer} expects {usual}",
+        "{count} records of {path} are {shapes}, where {layer} expects {usual}",
+        len(samples),
+        path=store.path,
+        shapes=few([shape_text(shape) for shape in odd]),
+        layer=layer.name,
+        usual=shape_text(usual)
+        if not crop
+        else tr("{shape} or more", shape=shape_text((usual[0], crop, crop))),
+    )
+    advice = (
+        tr("set new_height and new_width in image_data_param")
+        if layer.type == "ImageData"
+        else tr("make the LMDB again, with convert_imageset --resize_height and --resize_width")
+    )
+    yield Finding(
+        "collate/size", message, Location(store.path, layer=layer.name, sample=samples[0]), severity,
+        shapes=(usual, *list(odd)[:5]), count=len(samples), samples=samples, fixes=(Fix(advice),),
+    )  # fmt: skip
+
+
+def _is_rigid(net: Net) -> bool:
+    """Whether a fully connected layer takes a whole map, and so one size only."""
+    return any(
+        node.type == "InnerProduct" and any(size != 1 for size in (node.inputs[0].shape or ())[2:])
+        for node in net.graph.nodes
+        if node.inputs
+    )
+
+
+def _mean(net: Net, layer: Layer, store: Store) -> Report:
+    from shapedoctor.models.caffe.weights import read_blob
+
+    written, usual = layer.transform.field("mean_file"), store.shapes[0] if store.by_shape else None
+    if written is None or usual is None:
+        return Report()
+    path = find(written.value, net.source.file)
+    if path is None or not path.is_file():
+        return Report(unchecked=[tr("the mean file {name}, which is not here", name=written.value)])
+    settings = layer.body.child("image_data_param")
+    if settings.one("new_height"):
+        usual = (usual[0], settings.one("new_height"), settings.one("new_width"))
+    mean = (*read_blob(path).shape, 1, 1, 1, 1)[1:4]
+    if mean == usual:
+        return Report()
+    message = tr(
+        "{layer} subtracts a mean of {mean} from images of {shape}",
+        layer=layer.name,
+        mean=shape_text(mean),
+        shape=shape_text(usual),
+    )
+    advice = Fix(tr("compute the mean again from these images, or give mean_value instead"))
+    at = net.source.locate(written.start, layer.name)
+    return Report([Finding("broadcast/mean", message, at, shapes=(mean, usual), fixes=(advice,))])
