@@ -5,7 +5,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 import shapedoctor
-from tests.support.nets import residual, saved, twin_branches
+from tests.support.prototxt import residual, saved, twin_branches
 
 
 def test_the_library_is_four_names():

@@ -4,7 +4,7 @@ import pytest
 
 import shapedoctor
 from shapedoctor.api.settings import Settings, parse_settings
-from tests.support.nets import saved, twin_branches
+from tests.support.prototxt import saved, twin_branches
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.command import shapedoctor, shapedoctor_json
-from tests.support.nets import layer, residual, saved, twin_branches
+from tests.support.prototxt import layer, residual, saved, twin_branches
 
 UNUSABLE = {
     "missing": (None, "no such file"),

@@ -2,7 +2,7 @@ import pytest
 
 import shapedoctor
 from shapedoctor.core.source import SourceText
-from tests.support.nets import conv, data, layer, pool, residual, saved, twin_branches
+from tests.support.prototxt import conv, data, layer, pool, residual, saved, twin_branches
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from shapedoctor.models.sizes import size_rule
 from tests.support.command import shapedoctor_json
-from tests.support.nets import saved, twin_branches
+from tests.support.prototxt import saved, twin_branches
 
 TRIED = range(16, 300)
 

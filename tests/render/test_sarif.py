@@ -4,8 +4,8 @@ import pytest
 from jsonschema import ValidationError, validate
 
 from tests.support.command import shapedoctor
-from tests.support.nets import saved, twin_branches
 from tests.support.outside import judge_file
+from tests.support.prototxt import saved, twin_branches
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import shapedoctor
 from shapedoctor.core.findings import Cause, Detail, Edit, Finding, Fix, Location
 from shapedoctor.core.report import Report
 from shapedoctor.render.text import render_text, table
-from tests.support.nets import saved, twin_branches
+from tests.support.prototxt import saved, twin_branches
 
 
 def test_a_model_fault_reads_as_what_where_why_and_repair(tmp_path, monkeypatch):
