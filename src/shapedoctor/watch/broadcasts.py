@@ -1,0 +1,104 @@
+"""Notices a loss that compares every prediction with every target: (N, 1) against (N,)."""
+
+import linecache
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from shapedoctor.core.findings import Detail, Finding, Fix, Location
+from shapedoctor.core.frames import is_user_file
+from shapedoctor.core.language import tr
+from shapedoctor.core.wording import shape_text
+from shapedoctor.watch.calls import Frames, current_frames, users_frame
+from shapedoctor.watch.patching import wrap
+
+# `a[:, None] - b` asks for every pair on purpose.
+_ADDS_AN_AXIS = re.compile(r"\bNone\b|newaxis|unsqueeze|keepdim|\.(?:view|reshape)\(")
+
+
+class Broadcasts:
+    """Wraps functions of a prediction and a target. A call that is sound costs one comparison."""
+
+    def __init__(self, warn: Callable[[Finding], None]) -> None:
+        self._warn = warn
+        self._seen: set[Location] = set()
+
+    def watch_functions(self, functional: Any, names: Iterable[str]) -> None:
+        for name in names:
+            wrap(functional, name, partial(self._loss, name, 0))
+
+    def watch_layers(self, nn: Any, names: Iterable[str]) -> None:
+        for name in names:
+            wrap(getattr(nn, name), "forward", partial(self._loss, name, 1))
+
+    def watch_subtraction(self, tensor: Any, learns: Callable[[Any], bool]) -> None:
+        """For losses written by hand: a difference between a learned value and a fixed one."""
+        subtract = tensor.__sub__
+
+        def __sub__(left: Any, right: Any) -> Any:
+            differ = isinstance(right, tensor) and left.ndim != right.ndim
+            if differ and learns(left) != learns(right):
+                self._compare(None, left, right)
+            return subtract(left, right)
+
+        tensor.__sub__ = __sub__
+
+    def _loss(self, name: str, first: int, loss: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = loss(*args, **kwargs)
+        operands = [value for value in (*args[first:], *kwargs.values()) if hasattr(value, "ndim")]
+        if len(operands) > 1 and operands[0].ndim != operands[1].ndim:
+            self._compare(name, operands[0], operands[1])
+        return result
+
+    def _compare(self, loss: str | None, left: Any, right: Any) -> None:
+        shapes = tuple(left.shape), tuple(right.shape)
+        short, long = sorted(shapes, key=len)
+        if not _pairs_all(short, long):
+            return
+        frames = current_frames()
+        _, at = users_frame(frames)
+        if at in self._seen or (loss is None and not _subtracts_by_mistake(frames, at)):
+            return
+        self._seen.add(at)
+        self._warn(_finding(loss or tr("a subtraction"), shapes, at))
+
+
+def _pairs_all(short: tuple[int, ...], long: tuple[int, ...]) -> bool:
+    """Whether an extra axis of length 1 is all that differs, and it shifts the batch axis."""
+    if len(long) != len(short) + 1 or not short or short[0] == 1:
+        return False
+    shifts = all(a == b or 1 in (a, b) for a, b in zip(long[1:], short, strict=True))
+    return shifts and long[1] == 1 and (long[0], *long[2:]) == short
+
+
+def _subtracts_by_mistake(frames: Frames, at: Location) -> bool:
+    """Only the user's own subtraction counts, since libraries pair things on purpose."""
+    file = next(f.f_code.co_filename for f, _ in reversed(frames) if f.f_globals is not globals())
+    return is_user_file(file) and not _ADDS_AN_AXIS.search(linecache.getline(file, at.line or 0))
+
+
+def _finding(name: str, shapes: tuple[tuple[int, ...], ...], at: Location) -> Finding:
+    short, long = sorted(shapes, key=len)
+    return Finding(
+        code="broadcast/loss",
+        severity="warning",
+        message=tr(
+            "{name} broadcasts {left} against {right}, which gives {result}",
+            name=name,
+            left=shape_text(shapes[0]),
+            right=shape_text(shapes[1]),
+            result=shape_text((short[0], *short)),
+        ),
+        at=at,
+        shapes=shapes,
+        details=(
+            Detail(
+                tr(
+                    "Every prediction is compared with every target in the batch, "
+                    "so the model learns only their mean."
+                )
+            ),
+        ),
+        fixes=(Fix(tr("call .squeeze(1) on the {shape} side", shape=shape_text(long))),),
+    )

@@ -1,0 +1,125 @@
+"""Mends the bad samples of a map-style dataset."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import Any
+
+from shapedoctor.core.language import tr
+from shapedoctor.data.signature import Signature, signature, signature_text
+from shapedoctor.watch.guarding.keeper import Keeper, Reading
+from shapedoctor.watch.guarding.ledger import Entry, Ledger
+from shapedoctor.watch.guarding.padding import padded
+from shapedoctor.watch.guarding.probing import probe
+from shapedoctor.watch.guarding.rules import Rules
+from shapedoctor.watch.guarding.standard import Standard
+from shapedoctor.watch.notices import say
+
+_SPOT_CHECKS = 4
+"""Random samples read for each bad one. They estimate the bad share whatever the loader's order,
+so a broken pipeline is stopped early but a run of bad neighbours is not mistaken for one."""
+_MOST_DRAWS = 200
+
+
+class IndexedKeeper(Keeper):
+    def __init__(
+        self, dataset: Any, rules: Rules, ledger: Ledger, kept: Sequence[int] | None
+    ) -> None:
+        super().__init__(dataset, rules, ledger)
+        self.kept = kept
+        """The indices that are not skipped; None if all are kept."""
+        self.standard: Standard | None = None
+        self.usual: Signature | None = None
+        self._example = 0
+        self._met: set[int] = set()
+        self._drawn = self._drawn_bad = 0
+        self._learn(aside=True)
+
+    @property
+    def indices(self) -> Sequence[int]:
+        return range(len(self.dataset)) if self.kept is None else self.kept
+
+    def vet(self, key: Any, sample: Any = None, error: Exception | None = None) -> Any:
+        """What to give in place of a read that raised, or whose signature is not the usual one."""
+        index = self._index(key)
+        if index is None:
+            if error is not None:
+                raise error
+            return sample
+        reading = Reading(error=error) if error is not None else self._judge(sample)
+        if reading.faults and self._has_changed(index, sample):
+            reading = self._judge(sample)
+        return sample if reading.is_good else self._mend(index, reading)
+
+    def _index(self, key: Any) -> int | None:
+        """None for a slice or a column's name, which is not one sample."""
+        try:
+            index = operator.index(key)
+        except TypeError:
+            return None
+        return range(len(self.dataset))[index]  # Its IndexError ends a `for` over the dataset.
+
+    def _learn(self, *, aside: bool) -> None:
+        if seen := probe(self.dataset, self.indices, aside=aside):
+            self.standard = Standard([whole for _, whole in seen], self.rules.expect)
+            self.usual = self.standard.usual
+            self._example = next((index for index, whole in seen if whole == self.usual), 0)
+
+    def _judge(self, sample: Any) -> Reading:
+        if self.standard is None:  # It could not be read before, as when a worker must open it.
+            self._learn(aside=False)
+        if self.standard is None:
+            return Reading(sample)
+        return Reading(sample, self.standard.faults(sample, lambda: self.dataset[self._example]))
+
+    def _has_changed(self, index: int, sample: Any) -> bool:
+        """Learn again if the whole dataset has a new form, as after a change of transform."""
+        before = self.usual
+        if index in self._met or signature(self._read(self._example).sample) != signature(sample):
+            return False
+        if before is not None:
+            self._learn(aside=False)
+        if self.usual is None or self.usual == before:
+            return False
+        form = signature_text(self.usual)
+        say(tr("the samples of {name} are now {form}", name=self.ledger.name, form=form))
+        return True
+
+    def _read(self, index: int) -> Reading:
+        try:
+            sample = self.dataset[index]
+        except Exception as error:
+            return Reading(error=error)
+        return self._judge(sample)
+
+    def _mend(self, index: int, bad: Reading) -> Any:
+        if self.rules.policy == "raise":
+            self.refuse(bad, index)
+        again, pad = self._read(index), self.will_pad(bad)
+        self.ledger.note(Entry(index, bad.problem, pad, lasting=not again.is_good))
+        self._keep_to_budget(index)
+        if pad:
+            return padded(bad.sample, bad.faults)
+        return again.sample if again.is_good else self._stand_in(index)
+
+    def _keep_to_budget(self, index: int) -> None:
+        total = len(self.indices)
+        if self.ledger.lasting > self.rules.allowance(total) or not self.rules.budget:
+            self.stop(max(self.ledger.lasting, 1), total)
+        if index not in self._met and self.rules.budget < 1:
+            self._drawn += _SPOT_CHECKS
+            self._drawn_bad += sum(not other.is_good for other in self._draws(~index, _SPOT_CHECKS))
+        self._met.add(index)
+        if self.rules.surely_exceeded(self._drawn_bad, self._drawn, total):
+            self.stop(self._drawn_bad, self._drawn)
+
+    def _stand_in(self, index: int) -> Any:
+        for reading in self._draws(index, _MOST_DRAWS):
+            if reading.is_good:
+                return reading.sample
+        return self.stop(_MOST_DRAWS, _MOST_DRAWS)
+
+    def _draws(self, seed: int, count: int) -> Iterator[Reading]:
+        """The same in every worker, epoch and run, and no draw from the user's generators."""
+        random, indices = Random(str(seed)), self.indices
+        return (self._read(random.choice(indices)) for _ in range(count))

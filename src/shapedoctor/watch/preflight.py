@@ -1,0 +1,111 @@
+"""`run --preflight`: lets the script build its loaders, checks them, and ends it there."""
+
+import linecache
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from shapedoctor.core.errors import CannotCheck
+from shapedoctor.core.findings import Detail, Finding, Location
+from shapedoctor.core.language import tr
+from shapedoctor.core.report import Report, merged
+from shapedoctor.core.targets import Kind, Target
+from shapedoctor.data.datasets import check, check_loader
+from shapedoctor.data.loaders import Repeats
+from shapedoctor.data.sources import is_a
+from shapedoctor.watch.batch_of_one import check_last_batch
+from shapedoctor.watch.calls import current_frames, users_frame, users_line_now
+from shapedoctor.watch.patching import wrap
+from shapedoctor.watch.recurrence import is_seeded, order_of
+from shapedoctor.watch.session import Session
+
+_PEEK = re.compile(r"next\(\s*iter\(|iter\(.*\)\.(?:__)?next")
+
+
+class Preflight:
+    def __init__(self, session: Session, stop: Callable[[Report], NoReturn]) -> None:
+        self._session = session
+        self._stop = stop
+        self._loaders: dict[Any, Location] = {}
+        self._peeks: set[Location] = set()
+        self._checking = False
+
+    def watch_loaders(self, loader_class: type) -> None:
+        wrap(loader_class, "__init__", self._built)
+        wrap(loader_class, "__iter__", self._entered)
+
+    def watch_training(self, owner: Any, method: str) -> None:
+        """For a script that starts to train with no loop over a loader."""
+        wrap(owner, method, self._trains)
+
+    def report(self, entered: Any = None) -> Report:
+        """Only the order of the loader that is being entered can follow from the random state."""
+        self._checking = True
+        loaders = sorted(self._loaders, key=lambda loader: loader is not entered)
+        return merged(self._check(loader, loader is entered) for loader in loaders)
+
+    def _built(self, build: Callable[..., None], loader: Any, *args: Any, **kwargs: Any) -> None:
+        build(loader, *args, **kwargs)
+        if not self._checking and not type(loader.dataset).__module__.startswith("keras."):
+            self._loaders[loader] = users_line_now()
+
+    def _entered(self, enter: Callable[[Any], Any], loader: Any) -> Any:
+        if self._checking or loader not in self._loaders or self._is_a_peek():
+            return enter(loader)
+        return self._finish(self.report(loader))
+
+    def _is_a_peek(self) -> bool:
+        """Scripts look at one batch to size the model, and build other loaders after that."""
+        frame, at = users_frame(current_frames())
+        if frame is None or at in self._peeks:
+            return False
+        self._peeks.add(at)
+        return bool(_PEEK.search(linecache.getline(frame.f_code.co_filename, frame.f_lineno)))
+
+    def _trains(self, train: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if self._checking:
+            return train(*args, **kwargs)
+        report = self.report()
+        for value in (*args, *kwargs.values()):
+            if is_a(value, "PyDataset") or is_a(value, "DatasetV2"):
+                target = Target(Kind.DATASET, type(value).__name__, value=value)
+                report.extend(check(target, self._session.options))
+        return self._finish(report)
+
+    def _finish(self, report: Report) -> NoReturn:
+        at = users_line_now()
+        stopped = tr("Stopped at {file}:{line}, before any training.", file=at.file, line=at.line)
+        self._stop(replace(report, details=[*report.details, Detail(stopped)]))
+
+    def _check(self, loader: Any, is_entered: bool) -> Report:
+        at, name = self._loaders[loader], type(loader.dataset).__name__
+        if len(self._loaders) > 1 and at.file:
+            name = f"{name} ({at.file}:{at.line})"
+        seeded = is_seeded(loader, self._session.python_is_seeded)
+        order = order_of(loader, seeded)
+        is_unknown = order is Repeats.GLOBAL_SEED and not is_entered
+        try:
+            report = check_loader(
+                loader, self._session.options, name, seeded=False if is_unknown else seeded
+            )
+        except CannotCheck as reason:
+            return Report(unchecked=[str(reason)])
+        findings = [_placed(finding, at) for finding in report.findings]
+        report.findings = [*map(_not_yet_drawn, findings)] if is_unknown else findings
+        if is_entered or order is not Repeats.UNSHUFFLED:  # Nobody shuffles for evaluation.
+            report.extend(check_last_batch(loader, name, at))
+        return report
+
+
+def _placed(finding: Finding, loader: Location) -> Finding:
+    if finding.at.file:
+        return finding
+    return replace(finding, at=replace(loader, sample=finding.at.sample))
+
+
+def _not_yet_drawn(finding: Finding) -> Finding:
+    unseeded = tr("The shuffle is not seeded, so the step varies.")
+    later = tr("The step depends on random numbers that the script has yet to draw.")
+    details = (replace(d, text=d.text.replace(unseeded, later)) for d in finding.details)
+    return replace(finding, details=tuple(details))
