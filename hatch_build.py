@@ -45,7 +45,7 @@ class CompileHook(BuildHookInterface):
     def _compile(self, compiler, folder):
         """What went wrong, or None."""
         source, library = Path(self.root, "src", SCANNER), folder / LIBRARY.name
-        argv = [*compiler, "-std=c99", "-O2", "-shared", "-fPIC", source, "-o", library, "-lm"]
+        argv = [*compiler, "-std=c99", "-O3", "-shared", "-fPIC", source, "-o", library, "-lm"]
         try:
             result = subprocess.run(argv, capture_output=True, text=True, errors="replace")
         except OSError as error:

@@ -11,7 +11,7 @@ import tempfile
 import cntk
 from cntk import io
 
-AT_ONCE = 64
+AT_ONCE = 112
 
 
 def stream_defs(job):

@@ -82,7 +82,7 @@ def convert_images(images: Path, output: Path, options: Options) -> Report:
 
 def _refuse_to_overwrite(listing: Listing, *outputs: Path) -> None:
     for output in filter(Path.exists, outputs):
-        inputs = filter(Path.exists, map(Path, (listing.origin, *listing.paths)))
+        inputs = filter(Path.exists, [listing.origin, *map(Path, listing.paths)])
         if output.is_dir() or any(map(output.samefile, inputs)):
             raise CannotCheck(tr("cannot write {path}: it is a folder or an input", path=output))
 

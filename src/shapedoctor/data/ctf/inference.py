@@ -39,7 +39,7 @@ def bounded_streams(census: Census) -> list[Stream]:
 
 
 def is_common(field: Field, census: Census) -> bool:
-    return 0 < max(other.sequences for other in census.fields) <= field.sequences * 2
+    return bool(0 < max(other.sequences for other in census.fields) <= field.sequences * 2)
 
 
 def has_broken_rows(faults: Sequence[Fault]) -> bool:

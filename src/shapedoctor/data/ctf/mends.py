@@ -12,8 +12,7 @@ _RESPELLINGS = [
     for pattern, new in (
         (r",\s*(?:shape=\([^)]*\)|(?:dtype|device)=[\w.:']+)", ""),
         (r"\b(?:np|numpy)\.(?=(?:True|False)_)|\b(?:(?:np|numpy)\.\w+|array|tensor)(?=\()", ""),
-        (r"\]\s*\[", " "),
-        (r"[\[\](){}]", ""),
+        (r"[\[\](){}]", " "),
         (r"\b[Tt]rue_?\b", "1"),
         (r"\b[Ff]alse_?\b", "0"),
         (r"(?<=\d):[ \t]+(?=[-+.\d]+(?:[eE][-+]?\d+)?(?![\d.:]))", ":"),

@@ -123,7 +123,9 @@ def _rows(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
     """Each line, with the indented lines that continue it."""
     row: list[bytes] = []
     for line in lines:
-        if row and not _CONTINUATION.match(line):
+        # numpy parts the planes of an array with a blank line.
+        is_gap = line.isspace() and row[-1:] and row[-1].rstrip(b",\r\n").endswith(b"]]")
+        if row and not (is_gap or _CONTINUATION.match(line)):
             yield row
             row = []
         row.append(line)

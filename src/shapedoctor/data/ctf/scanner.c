@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plain_run.h"
+
 #ifdef _WIN32
 #define EXPORT __declspec(dllexport)
 #else
@@ -45,7 +47,7 @@ typedef struct {
 typedef struct {
     Int samples, dense, sparse, unreadable, eight_bit, sequences, short_sequences, lowest, highest;
     Int run_width, run_length, first_unreadable, is_extra;
-    char name[MAX_NAME + 1];
+    unsigned char name[MAX_NAME + 1];
 } Census;
 
 typedef struct {
@@ -65,7 +67,7 @@ typedef struct {
     Totals totals;
     Event events[MAX_EVENTS];
     Field fields[MAX_FIELDS + 1]; /* the declared ones first; the last takes all that don't fit */
-    Int declared, mb, line, offset;
+    Int declared, longest_name, mb, line, offset;
     bool frame_mode, mark_sequences;
     Text block, end;
     bool at_eof; /* whether `end` is the end of the file */
@@ -73,8 +75,7 @@ typedef struct {
     enum { ROW_START, BETWEEN, FIRST_VALUE, DENSE, SPARSE, SKIP } state;
     struct {
         Int field, start, count, above_byte;
-        uint64_t bits; /* every whole value ORed; all ones after any other value */
-        bool unsorted;
+        bool not_pixels, unsorted; /* a pixel is a whole number of up to 5 digits: 12 or 12.0 */
     } sample;
     struct {
         Int streams, stray, other;
@@ -98,6 +99,7 @@ static bool is_blank(unsigned char c) { return c == ' ' || c == '\t'; }
 /* CNTK tests a signed char against 32, so every byte above 127 counts as a control byte. */
 static bool is_control(unsigned char c) { return c < ' ' || c > 127; }
 static bool is_gap(unsigned char c) { return c == ' ' || (is_control(c) && c != '\n'); }
+static bool is_wide_digit(Text p) { return p[0] == 0xEF && p[1] == 0xBC && is_digit(p[2] - 0x60); }
 
 static void emit_at(Scanner *s, Kind kind, Int line, Int field, Int number, Text at) {
     s->events[s->totals.events++] = (Event){kind, line, field, number, at - s->block};
@@ -129,11 +131,13 @@ static Text skip_digits(Text p) {
 
 /* Saturates at UINT64_MAX. */
 static Text read_whole(Text p, uint64_t *value) {
-    for (*value = 0; is_digit(*p); p++) {
+    uint64_t sum = 0;
+    for (; is_digit(*p); p++) {
         unsigned digit = *p - '0';
-        bool fits = *value < UINT64_MAX / 10 || (*value == UINT64_MAX / 10 && digit < 5);
-        *value = fits ? *value * 10 + digit : UINT64_MAX;
+        bool fits = sum < UINT64_MAX / 10 || (sum == UINT64_MAX / 10 && digit < 5);
+        sum = fits ? sum * 10 + digit : UINT64_MAX;
     }
+    *value = sum;
     return p;
 }
 
@@ -180,16 +184,15 @@ static void count_width(Scanner *s, Census *census, Int width) {
 static void end_dense(Scanner *s, Field *field, Text p) {
     Int count = s->sample.count;
     bool is_cut = p == s->end;
-    bool is_wide_digit = p[0] == 0xEF && p[1] == 0xBC && (unsigned char)(p[2] - 0x90) < 10;
     field->census.dense++;
     count_width(s, &field->census, count);
     if (field->is_sparse) sample_fault(s, WRONG_FORM, count, p);
     else if (count > field->dim) sample_fault(s, is_cut ? CUT_LONG : TOO_LONG, count, p);
-    else if (is_wide_digit) sample_fault(s, FOREIGN, count, p);
+    else if (is_wide_digit(p)) return; /* the cause of any shortness, and reported already */
     else if (count < field->dim) sample_fault(s, is_cut ? CUT_SHORT : TOO_SHORT, count, p);
-    else if (s->sample.bits < 256) field->census.eight_bit++;
-    else if (s->sample.bits < 65536 && s->sample.above_byte * 8 >= count)
-        sample_fault(s, SIXTEEN_BIT, 0, p);
+    else if (s->sample.not_pixels) return;
+    else if (!s->sample.above_byte) field->census.eight_bit++;
+    else if (s->sample.above_byte * 8 >= count) sample_fault(s, SIXTEEN_BIT, 0, p);
 }
 
 static int compare_indices(const void *a, const void *b) {
@@ -230,39 +233,45 @@ static Text end_sample(Scanner *s, Text p) {
         Text next = p;
         while (next < s->end && is_gap(*next)) next++;
         if (next < s->end && *next != '|' && *next != '\n') return bad_value(s, p);
+        if (is_wide_digit(p)) sample_fault(s, FOREIGN, 0, p);
     }
     if (s->state == DENSE) end_dense(s, field, p);
     else if (s->state == SPARSE) end_sparse(s, field, p);
     else if (p == s->end) sample_fault(s, CUT, 0, p);
-    else if (!field->is_sparse) sample_fault(s, TOO_SHORT, 0, p);
-    s->state = BETWEEN;
+    else if (!field->is_sparse && !is_wide_digit(p)) sample_fault(s, TOO_SHORT, 0, p);
+    s->state = s->sample.field < s->declared ? BETWEEN : SKIP;
     return p;
 }
 
-/* The hot loop: a run of plain whole numbers, each followed by one space. */
-static Text read_pixels(Scanner *s, Text p) {
-    Int count = 0, above_byte = 0;
-    uint64_t bits = 0;
-    while (is_digit(*p)) {
-        Text next = p;
-        uint64_t value = 0;
-        do value = value * 10 + (*next++ - '0');
-        while (is_digit(*next));
-        if (*next != ' ' || next - p > 18) break;
-        count++;
-        bits |= value;
-        above_byte += value > 255;
-        p = next + 1;
+/* Takes plain decimals in bulk while they last; read_dense() judges whatever else comes. */
+static Text read_plain_values(Scanner *s, Text p) {
+    while (s->end - p > WINDOW_REACH) {
+        Run run = plain_run(p);
+        s->sample.count += run.values;
+        s->sample.above_byte += run.above_byte;
+        s->sample.not_pixels |= run.not_pixels;
+        p += run.bytes;
+        if (!run.may_go_on) break;
     }
-    s->sample.count += count;
-    s->sample.bits |= bits;
-    s->sample.above_byte += above_byte;
     return p;
+}
+
+static void weigh_value(Scanner *s, Text p, Text next) {
+    uint64_t value;
+    Text rest = read_whole(p, &value);
+    if (*rest == '.')
+        for (rest++; *rest == '0';) rest++;
+    s->sample.not_pixels |= rest != next || value > 99999;
+    s->sample.above_byte += value > 255;
 }
 
 static Text read_dense(Scanner *s, Text p) {
-    for (Int events = s->totals.events; events == s->totals.events;) {
-        if (s->sample.bits != UINT64_MAX) p = read_pixels(s, p);
+    bool in_bulk = true;
+    for (Int events = s->totals.events; events == s->totals.events; s->sample.count++) {
+        Text before = p;
+        if (in_bulk) p = read_plain_values(s, p);
+        /* Where every value has an exponent, trying costs more than it gains. */
+        in_bulk = p - before > 1 || s->sample.count % 16 == 0;
         while (is_blank(*p)) p++;
         if (p == s->end) break;
         if (ends_values(p)) return end_sample(s, p);
@@ -270,15 +279,7 @@ static Text read_dense(Scanner *s, Text p) {
         if (!next || !(is_blank(*next) || ends_values(next) || is_sign(*next)))
             return bad_value(s, p);
         if (is_sign(*next)) sample_fault(s, GLUED, 0, p);
-        if (s->sample.bits != UINT64_MAX) {
-            uint64_t value;
-            Text rest = read_whole(p, &value);
-            if (*rest == '.') /* pixels that were cast to float read 12.0 */
-                for (rest++; *rest == '0';) rest++;
-            s->sample.bits |= rest == next ? value : UINT64_MAX;
-            s->sample.above_byte += value > 255;
-        }
-        s->sample.count++;
+        if (!s->sample.not_pixels) weigh_value(s, p, next);
         p = next;
     }
     return p;
@@ -323,12 +324,19 @@ static Int add_field(Scanner *s, const void *name, Int length) {
     return s->totals.fields++;
 }
 
+/* Names are too short to repay a call to memcmp. */
+static bool is_named(const Field *field, Text name, Int length) {
+    if (field->name_length != length) return false;
+    for (Int i = 0; i < length; i++)
+        if (field->census.name[i] != name[i]) return false;
+    return true;
+}
+
 static Int find_field(Scanner *s, Text name, Int length) {
     /* Rows mostly keep one order, so the search starts after the last field seen. */
     for (Int tried = 0, i = s->sample.field; tried < s->totals.fields; tried++) {
         if (++i >= s->totals.fields) i = 0;
-        Field *field = &s->fields[i];
-        if (field->name_length == length && !memcmp(field->census.name, name, length)) return i;
+        if (is_named(&s->fields[i], name, length)) return i;
     }
     return add_field(s, name, length);
 }
@@ -341,7 +349,8 @@ static Text read_name(Scanner *s, Text pipe) {
         return name;
     }
     while (*p != ' ' && !ends_values(p)) p++;
-    if (p == s->end && s->at_eof) return damage(s, CUT, p);
+    /* CNTK gives up on a name once it is longer than any declared one, and misses the cut. */
+    if (p == s->end && s->at_eof && p - name <= s->longest_name) return damage(s, CUT, p);
     if (p == name) return damage(s, NO_NAME, p);
     Int index = find_field(s, name, p - name);
     Field *field = &s->fields[index];
@@ -395,11 +404,11 @@ static void judge_streams(Scanner *s) {
         field->census.short_sequences++;
         if (field->here.rows * 2 >= rows) emit(s, ENDS_EARLY, field->here.first_gap, i, 0);
     }
-    Field *counted = &s->fields[s->mb == NONE ? longest : s->mb];
-    if (s->mb == NONE && counted->here.samples < rows)
-        emit(s, UNFILLED, counted->here.first_gap, longest, rows);
-    if (s->frame_mode && counted->here.rows > 1)
-        emit(s, NOT_A_FRAME, s->sequence.line + 1, NONE, counted->here.rows);
+    Field *field = &s->fields[longest];
+    if (s->mb == NONE && field->here.samples < rows)
+        emit(s, UNFILLED, field->here.first_gap, longest, rows);
+    if (s->frame_mode && field->here.rows > 1)
+        emit(s, NOT_A_FRAME, s->sequence.line + 1, NONE, field->here.rows);
     if (s->sequence.returns) emit(s, ID_RETURNS, s->sequence.line, NONE, (Int)s->id);
 }
 
@@ -516,15 +525,15 @@ static Text skip_field(Scanner *s, Text p) {
     return p;
 }
 
+/* In the order in which states follow each other, which is faster to predict than a switch. */
 static Text step(Scanner *s, Text p) {
-    switch (s->state) {
-    case ROW_START: return start_row(s, p);
-    case BETWEEN: return read_between(s, p);
-    case FIRST_VALUE: return read_first_value(s, p);
-    case DENSE: return read_dense(s, p);
-    case SPARSE: return read_pair(s, p);
-    default: return skip_field(s, p);
-    }
+    if (s->state == ROW_START) p = start_row(s, p);
+    if (s->state == BETWEEN) p = read_between(s, p);
+    if (s->state == FIRST_VALUE) p = read_first_value(s, p);
+    if (s->state == DENSE) p = read_dense(s, p);
+    if (s->state == SPARSE) p = read_pair(s, p);
+    if (s->state == SKIP) p = skip_field(s, p);
+    return p;
 }
 
 static void end_file(Scanner *s) {
@@ -547,11 +556,12 @@ EXPORT Scanner *ctf_open(bool frame_mode, bool mark_sequences) {
 
 /* Call before the first block. Returns false if the stream does not fit. */
 EXPORT bool ctf_declare(Scanner *s, const char *name, Int dim, bool is_sparse, bool is_mb) {
-    Int index = add_field(s, name, (Int)strlen(name));
+    Int length = (Int)strlen(name), index = add_field(s, name, length);
     if (index == MAX_FIELDS) return false;
     s->fields[index].dim = dim;
     s->fields[index].is_sparse = is_sparse;
     if (is_mb) s->mb = index;
+    if (length > s->longest_name) s->longest_name = length;
     s->declared++;
     return true;
 }
@@ -559,7 +569,7 @@ EXPORT bool ctf_declare(Scanner *s, const char *name, Int dim, bool is_sparse, b
 /* Scans block[start:size] until it ends or the events need reading; returns where to go on, or
  * NONE once the block is done. block[size] must be NUL. */
 EXPORT Int ctf_scan(Scanner *s, Text block, Int start, Int size, bool is_last) {
-    const Int room = MAX_EVENTS - 8 * MAX_FIELDS; /* more than any step and the end can emit */
+    const Int room = MAX_EVENTS - 16 * MAX_FIELDS; /* more than any step and the end can emit */
     Text p = block + start;
     s->block = block;
     s->end = block + size;

@@ -10,8 +10,9 @@ from ctypes import POINTER, c_bool, c_char_p, c_int64, c_void_p
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import tr
@@ -146,7 +147,8 @@ def scan(
         try:
             for number, (block, is_last) in enumerate(_blocks(file), 1):
                 for events in _events(scanner, block, is_last):
-                    listen(list(faults(events)), block)
+                    if found := list(faults(events)):
+                        listen(found, bytes(block))
                 advance(len(block))
                 if number == most_blocks:
                     break
@@ -157,20 +159,27 @@ def scan(
     return Census(path, declaration, fields, totals, interrupted)
 
 
-def _blocks(file: BinaryIO) -> Iterator[tuple[bytes, bool]]:
-    """Blocks that end with a line if they can, else between tokens; and whether it is the last."""
-    rest = b""
-    while len(read := file.read(BLOCK)) == BLOCK:
-        cut = next(filter(None, (read.rfind(byte) + 1 for byte in b"\n \t\r")), BLOCK)
-        yield rest + memoryview(read)[:cut], False
-        rest = read[cut:]
-    yield rest + read, True
+def _blocks(file: BufferedReader) -> Iterator[tuple[memoryview, bool]]:
+    """Blocks that end with a line if they can, else between tokens; and whether it is the last.
+
+    Each is followed by a NUL. All share one buffer, since fresh memory costs as much as the scan.
+    """
+    buffer, kept = bytearray(BLOCK + 1), 0
+    view = memoryview(buffer)
+    while (size := kept + file.readinto(view[kept:BLOCK])) == BLOCK:
+        cut = next(filter(None, (buffer.rfind(end, 0, size) + 1 for end in b"\n \t\r")), size)
+        rest, kept, buffer[cut] = buffer[cut:size], size - cut, 0
+        yield view[:cut], False
+        buffer[:kept] = rest
+    buffer[size] = 0
+    yield view[:size], True
 
 
-def _events(scanner: int, block: bytes, is_last: bool) -> Iterator[Iterable[Event]]:
+def _events(scanner: int, block: memoryview, is_last: bool) -> Iterator[Iterable[Event]]:
     library, start = _library(), 0
+    text = ctypes.byref(ctypes.c_char.from_buffer(block.obj))  # type: ignore[arg-type]
     while start >= 0:
-        start = library.ctf_scan(scanner, block, start, len(block), is_last)
+        start = library.ctf_scan(scanner, text, start, len(block), is_last)
         size = library.ctf_totals(scanner).contents.events * _EVENT.size
         yield _EVENT.iter_unpack(ctypes.string_at(library.ctf_events(scanner), size))
 
@@ -207,14 +216,15 @@ def _library() -> ctypes.CDLL:
         raise CannotCheck(
             tr("the CTF scanner is not built; install shapedoctor with pip ({error})", error=error)
         ) from error
-    for function, result, *arguments in (
+    signatures: list[tuple[Any, ...]] = [
         (library.ctf_open, c_void_p, c_bool, c_bool),
         (library.ctf_declare, c_bool, c_void_p, c_char_p, c_int64, c_bool, c_bool),
-        (library.ctf_scan, c_int64, c_void_p, c_char_p, c_int64, c_int64, c_bool),
+        (library.ctf_scan, c_int64, c_void_p, c_void_p, c_int64, c_int64, c_bool),
         (library.ctf_totals, POINTER(Totals), c_void_p),
         (library.ctf_events, c_void_p, c_void_p),
         (library.ctf_census, POINTER(Field), c_void_p, c_int64),
         (library.ctf_close, None, c_void_p),
-    ):
+    ]
+    for function, result, *arguments in signatures:
         function.restype, function.argtypes = result, arguments
     return library

@@ -124,7 +124,7 @@ def _field(definition: _StreamDef) -> Any:
 def _dim(definition: _StreamDef) -> int:
     shape = definition.given.get("shape")
     sizes = shape if isinstance(shape, tuple) else (shape,)
-    dim = prod(sizes) if all(isinstance(size, int) for size in sizes) else 0  # type: ignore[arg-type]
+    dim = prod(sizes) if all(isinstance(size, int) for size in sizes) else 0
     return dim if 0 < dim <= MAX_DIM else 0
 
 

@@ -1,9 +1,10 @@
 """Stream declarations, as typed on the command line and as pasted into a script."""
 
+import dataclasses
 import keyword
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.findings import Location
@@ -22,8 +23,8 @@ class Stream:
     sparse: bool = False
     mb: bool = False
     """`defines_mb_size`"""
-    at: Location = field(default=Location(), compare=False)
-    key: str = field(default="", compare=False)
+    at: Location = dataclasses.field(default=Location(), compare=False)
+    key: str = dataclasses.field(default="", compare=False)
     """Its name in the script's `StreamDefs`."""
 
     def __str__(self) -> str:
