@@ -17,7 +17,8 @@ from shapedoctor.data.images.reading import encoded_header, read_header
 from tests.support.images import cut, picture
 
 FORMATS = [
-    ("PNG", {}), ("JPEG", {}), ("JPEG", {"progressive": True}), ("JPEG", {"restart_marker_rows": 1}),
+    ("PNG", {}), ("JPEG", {}), ("JPEG", {"progressive": True}),
+    ("JPEG", {"restart_marker_rows": 1}),
     ("JPEG", {"comment": b"\xff\xd9" * 3}), ("BMP", {}), ("GIF", {}), ("TIFF", {}), ("WEBP", {}),
     ("PPM", {}),
 ]  # fmt: skip

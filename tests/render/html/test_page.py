@@ -23,7 +23,8 @@ LUMINANCE = """element => {
     };
     let under = element;
     while (getComputedStyle(under).backgroundColor === "rgba(0, 0, 0, 0)") under = under.parentNode;
-    return [getComputedStyle(element).color, getComputedStyle(under).backgroundColor].map(luminance);
+    const colours = [getComputedStyle(element).color, getComputedStyle(under).backgroundColor];
+    return colours.map(luminance);
 }"""
 
 

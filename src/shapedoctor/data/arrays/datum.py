@@ -44,10 +44,10 @@ def parse_datum(value: bytes) -> Datum | None:
 def _fields(value: bytes) -> Iterator[tuple[int, int | bytes]]:
     at = 0
     while at < len(value):
-        tag, at = _varint(value, at)
+        tag, at = varint(value, at)
         field, wire = divmod(tag, 8)
         if wire == _VARINT and field:
-            number, at = _varint(value, at)
+            number, at = varint(value, at)
             yield field, number
             continue
         if wire == _FLOAT and field == _FLOAT_DATA:
@@ -57,7 +57,7 @@ def _fields(value: bytes) -> Iterator[tuple[int, int | bytes]]:
             content = bytearray(value[at - 1 : end])
             del content[::5]
         elif wire in (_BYTES, _FLOAT) and field:
-            length, at = _varint(value, at) if wire == _BYTES else (4, at)
+            length, at = varint(value, at) if wire == _BYTES else (4, at)
             end = at + length
             content = bytearray(memoryview(value)[at:end])
         else:
@@ -68,7 +68,8 @@ def _fields(value: bytes) -> Iterator[tuple[int, int | bytes]]:
         at = end
 
 
-def _varint(value: bytes, at: int) -> tuple[int, int]:
+def varint(value: bytes, at: int) -> tuple[int, int]:
+    """The signed number that starts at `at`, and where it ends."""
     number = 0
     for shift in range(0, 70, 7):
         byte = value[at]

@@ -1,5 +1,6 @@
 """Many arrays of a kind, where each file, or each array in a file, is one sample."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from shapedoctor.data.signature import Signature
 PICKLED = "pickled"
 """Marks samples that were not read; it becomes an `unchecked` entry, not a finding."""
 
-_FEWEST_FILES, _MANY_FILES, _FEWEST_ARRAYS = 3, 20, 5
+_FEWEST_FILES, _MANY, _FEWEST_ARRAYS = 3, 20, 5
 _NUMBER = re.compile(r"\d+")
 
 
@@ -72,7 +73,7 @@ def file_series(files: Sequence[Path]) -> list[Series]:
         numbered_files = [file for file in family if _NUMBER.search(file.stem)]
         if len(numbered_files) >= _FEWEST_FILES and len(numbered_files) * 2 > len(family):
             found.append(numbered_files)
-        elif len(family) >= _MANY_FILES or (len(family) >= _FEWEST_FILES and _alike(family)):
+        elif len(family) >= _MANY or (len(family) >= _FEWEST_FILES and _alike(family)):
             found.append(family)
     return [Series(_pattern(family), family) for family in found]
 
@@ -86,8 +87,13 @@ def array_series(columns: Sequence[Column]) -> list[Series]:
     return [
         Series(f"{family[0].file}:{pattern}", family)
         for pattern, family in families.items()
-        if len(family) >= _FEWEST_ARRAYS and any(len(column.shape) > 1 for column in family)
+        if len(family) >= _FEWEST_ARRAYS and not _are_table_columns(family)
     ]
+
+
+def _are_table_columns(family: list[Column]) -> bool:
+    shapes = {column.shape for column in family}
+    return len(family) < _MANY and len(shapes) == 1 and len(shapes.pop()) == 1
 
 
 def _alike(family: list[Path]) -> bool:
@@ -99,8 +105,8 @@ def _alike(family: list[Path]) -> bool:
 
 
 def _pattern(family: list[Path]) -> str:
-    folder = next((p for p in family[0].parents if all(p in f.parents for f in family)), Path())
-    return str(folder / f"*{family[0].suffix}")
+    shared = os.path.commonprefix([str(file) for file in family])
+    return f"{shared}*{family[0].suffix}"
 
 
 def _signature(columns: list[Column]) -> Signature:

@@ -17,7 +17,8 @@ Scanned = Sequence[tuple[object, Census]]
 def expecting(scanned: Scanned, expect: tuple[int, ...] | None) -> list[tuple[int, ...] | None]:
     """`--expect` describes the features, not the labels or statistics stored beside them."""
     ranks = [_likelihood(source) for source, _ in scanned]
-    return [expect if rank == max(ranks) else None for rank in ranks]
+    likeliest = max(ranks, default=0)
+    return [expect if rank == likeliest else None for rank in ranks]
 
 
 def _likelihood(source: object) -> int:
@@ -42,6 +43,8 @@ def split_findings(scanned: Scanned) -> Iterator[Finding]:
             )
             if usual is None or None in usual.shape:
                 continue
+            if any(str(size) in name.rest for size in usual.shape) and not name.is_shard:
+                continue  # As in images_64 and images_128.
             inner = parse_name(column.name)
             kin = name.series, inner.rest, inner.role
             split, first, shape = firsts.setdefault(kin, (name.split, column, usual.shape))

@@ -31,8 +31,8 @@ def image_findings(census: Census, source: ImageSource, options: Options) -> lis
     groups = [_explained(group, source, options) for group in fault_groups(census)]
     if seen:
         wanted = declared(options.expect, len(seen[0].header.size)) if options.expect else None
-        groups += _odd_modes(without_masks(seen, source), wanted)
-        groups += _odd_sizes(seen, wanted, sideways(census))
+        groups += _odd_modes(without_masks(seen, source), wanted, census.seen)
+        groups += _odd_sizes(seen, wanted, census)
     groups.sort(
         key=lambda group: (_SEVERITIES.index(group.finding.severity), group.positions.first)
     )
@@ -55,7 +55,7 @@ def without_masks(seen: list[Look], source: ImageSource) -> list[Look]:
     return [look for look in seen if _mode(look.header) not in masks] or seen
 
 
-def _odd_modes(seen: list[Look], wanted: Declared | None) -> Iterator[Group]:
+def _odd_modes(seen: list[Look], wanted: Declared | None, total: int) -> Iterator[Group]:
     modes = _grouped(seen, _mode)
     channels = wanted and wanted.channels
     usual = next((mode for mode in modes if channels in (None, CHANNELS[mode[0]])), None)
@@ -72,27 +72,28 @@ def _odd_modes(seen: list[Look], wanted: Declared | None) -> Iterator[Group]:
             "{count} image of {total} is {found} instead of {usual}",
             "{count} images of {total} are {found} instead of {usual}",
             len(positions),
-            total=f"{_total(seen):,}",
+            total=f"{total:,}",
             found=mode_text(*mode),
             usual=mode_text(*usual) if usual else tr("{number}-channel", number=channels),
         )
         right = example.size if channels == 1 else (*example.size, channels)
-        cure = Detail(tr("A loader that does not convert every image to one mode will mix them."))
+        cure = Detail(tr("They fail their batch, or are misread, unless the loader converts them."))
         finding = Finding(code, message, shapes=(right, example.shape), details=(cure,))
         yield Group(finding, positions)
 
 
-def _odd_sizes(seen: list[Look], wanted: Declared | None, turned: Positions) -> Iterator[Group]:
+def _odd_sizes(seen: list[Look], wanted: Declared | None, census: Census) -> Iterator[Group]:
     sizes = _grouped(seen, lambda header: header.size)
     usual = wanted.size if wanted else next(iter(sizes))
     odd = {size: _positions(alike) for size, alike in sizes.items() if size != usual}
     # Those that have the right size once upright are already named for their rotation.
     if usual[::-1] in odd:
+        turned = sideways(census)
         odd[usual[::-1]] = Positions.of(at for at in odd[usual[::-1]] if at not in turned)
     odd = {size: positions for size, positions in odd.items() if positions}
     if not odd:
         return
-    positions, total = Positions.union(odd.values()), _total(seen)
+    positions, total = Positions.union(odd.values()), census.seen
     shapes: tuple[Shape, ...] = (usual, *odd)[:MOST_SHAPES]
     message = trn(
         "{count} image of {total} is {found} instead of {usual}",

@@ -1,11 +1,13 @@
 """Reads one image's header, and makes sure that the rest of the file is there."""
 
 import io
+import os
 import re
+import stat
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
+from functools import lru_cache
 
 from PIL import Image, UnidentifiedImageError
 
@@ -13,8 +15,8 @@ from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.frames import error_text
 from shapedoctor.core.language import tr
 from shapedoctor.data.images import medical
-from shapedoctor.data.images.formats import MEDICAL, BrokenImage, Header, named_format
-from shapedoctor.data.images.markers import VERDICTS
+from shapedoctor.data.images.formats import BrokenImage, Header, named_format
+from shapedoctor.data.images.markers import VERDICTS, png
 
 _MODES = {
     "1": "1-bit", "L": "grey", "I": "grey", "F": "grey", "P": "palette", "PA": "palette",
@@ -24,20 +26,23 @@ _ORIENTATION = 0x0112
 _CUT_SHORT = re.compile(r"truncated|not enough (image )?data|not large enough", re.IGNORECASE)
 # An interrupted download into a file of full length leaves zeros where the rest should be.
 _UNWRITTEN = bytes(64)
+_SHORT_HEAD = 1024
 
 
 def read_header(path: str) -> Header:
     """Raises `BrokenImage` for a file that a loader could not read in full."""
     with reporting_breakage():
-        file = Path(path)
-        if file.stat().st_size == 0:
+        # Making a `Path` would add a quarter to the time that a small image takes.
+        status, named = os.stat(path), named_format(path)  # noqa: PTH116
+        if status.st_size == 0:
             raise BrokenImage("empty")
-        if not file.is_file():
+        if not stat.S_ISREG(status.st_mode):
             raise BrokenImage("unreadable", tr("it is not a file"))
-        if named_format(path) == "NIfTI":
+        if named == "NIfTI":
             return medical.nifti_header(path)
-        content = file.read_bytes()
-        if content[128:132] == b"DICM" or named_format(path) in MEDICAL:
+        with io.FileIO(path) as file:
+            content = file.readall()
+        if content[128:132] == b"DICM" or named == "DICOM":
             return medical.dicom_header(content)
         return _header(content)
 
@@ -93,13 +98,18 @@ def reporting_breakage() -> Iterator[None]:
 
 
 def _header(content: bytes) -> Header:
+    head, pixels, _ = content[:_SHORT_HEAD].partition(b"IDAT")
+    # A text chunk (tEXt, iTXt or zTXt) could hold that word itself.
+    plain_png = head.startswith(b"\x89PNG") and pixels and b"Xt" not in head
+    if plain_png and png(content) == "whole":
+        return _png_header(head[:-4])
     try:
         image = Image.open(io.BytesIO(content))
     except UnidentifiedImageError:
         raise _not_an_image(content) from None
     header = header_of(image)
     verdict = VERDICTS[header.format](content) if header.format in VERDICTS else "doubtful"
-    if verdict != "whole" and header.format in VERDICTS and content.endswith(_UNWRITTEN):
+    if verdict in ("unfinished", "damaged") and content.endswith(_UNWRITTEN):
         raise BrokenImage("truncated")
     if verdict == "damaged":
         raise BrokenImage("damaged", tr("its pixels do not match their checksum"))
@@ -108,6 +118,12 @@ def _header(content: bytes) -> Header:
     if header.dtype == "float32":
         medical.require_finite(image)
     return header
+
+
+@lru_cache(maxsize=1024)
+def _png_header(head: bytes) -> Header:
+    """A folder's PNGs mostly start with the same bytes, and parsing them is most of the work."""
+    return header_of(Image.open(io.BytesIO(head + b"\0\0\0\0IDAT")))
 
 
 def _not_an_image(content: bytes) -> BrokenImage:
@@ -120,7 +136,6 @@ def _not_an_image(content: bytes) -> BrokenImage:
         return BrokenImage("unreadable", tr("it is a Git LFS pointer; run `git lfs pull`"))
     if re.match(rb"\s*<(!doctype html|html)", content[:100], re.IGNORECASE):
         return BrokenImage("unreadable", tr("it is a web page, not an image"))
-    with suppress(UnicodeError):
-        if content[:100].decode("ascii").replace("\n", "").replace("\r", "").isprintable():
-            return BrokenImage("unreadable", tr("it is text, not an image"))
+    if re.fullmatch(rb"[ -~\s]+", content[:100]):
+        return BrokenImage("unreadable", tr("it is text, not an image"))
     return BrokenImage("unreadable", tr("it is in no image format that Pillow knows"))

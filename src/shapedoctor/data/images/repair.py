@@ -46,7 +46,7 @@ def repair(path: Path, output: Path | None, options: Options) -> Report:
     rows = _changes(found, outcomes)
     fix = _fix(writer, len(writer.unusable) + len(_having(outcomes, LEFT_OUT)))
     if not output:
-        fix = replace(fix, code=_command(path, options))
+        fix = replace(fix, code=fix_command(path, options))
     left = {finding.code for finding in again.findings}
     clean = not again.errors and not again.unchecked
     report.findings = [
@@ -158,7 +158,7 @@ def _fix(writer: Rewriter, left_out: int) -> Fix:
     return Fix(title, costs=(cost,) if left_out else ())
 
 
-def _command(path: Path, options: Options) -> str:
+def fix_command(path: Path, options: Options) -> str:
     flags = {
         "--expect": ",".join(map(str, options.expect or ())),
         "--size": ",".join(map(str, options.image_size or ())),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from shapedoctor.core.errors import CannotCheck, import_extra
 from shapedoctor.core.language import tr
-from shapedoctor.data.arrays.datum import _varint as varint
+from shapedoctor.data.arrays.datum import varint
 
 _VARINT, _BYTES = 0, 2
 _FIXED_LENGTHS = {1: 8, 5: 4}

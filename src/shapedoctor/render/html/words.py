@@ -65,5 +65,7 @@ def phrases() -> dict[str, object]:
         "nearest": lambda sizes: tr("Nearest: {sizes}", sizes=", ".join(map(str, sizes))),
         "layers": lambda count: trn("{count} layer", "{count} layers", count),
         "samples": lambda count: trn("{count} sample", "{count} samples", count),
+        "lines": lambda count: trn("{count} line", "{count} lines", count),
+        "suspects": lambda count: trn("{count} other suspect", "{count} other suspects", count),
         "bad": lambda count: trn("{count} bad sample", "{count} bad samples", count),
     }
