@@ -1,4 +1,4 @@
-"""Builds the parts of the wheel that are not Python."""
+"""Builds the parts of the wheel that are not Python: the CTF scanner and the message catalogue."""
 
 import os
 import shlex
@@ -8,10 +8,14 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+from babel.messages.mofile import write_mo
+from babel.messages.pofile import read_po
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SCANNER = Path("shapedoctor/data/ctf/scanner.c")
 LIBRARY = SCANNER.with_name("libscanner.dll" if os.name == "nt" else "libscanner.so")
+CATALOGUE = Path("shapedoctor/locale/zh/LC_MESSAGES/shapedoctor.po")
+MESSAGES = CATALOGUE.with_suffix(".mo")
 SYSTEM_COMPILER = shlex.split(os.environ.get("CC") or "cc", posix=os.name != "nt")
 # Unless told otherwise, Zig uses every instruction of the processor that it runs on.
 ZIG = [sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"]
@@ -32,10 +36,13 @@ class CompileHook(BuildHookInterface):
         folder = Path(self._scratch.name)
         if self._compile(SYSTEM_COMPILER, folder) and (error := self._compile(ZIG, folder)):
             raise RuntimeError(f"neither cc nor ziglang could compile {SCANNER}:\n{error}")
-        if editable:
-            (folder / LIBRARY.name).replace(source / LIBRARY)
-        else:
-            build_data["force_include"][str(folder / LIBRARY.name)] = LIBRARY.as_posix()
+        with (source / CATALOGUE).open("rb") as text, (folder / MESSAGES.name).open("wb") as binary:
+            write_mo(binary, read_po(text))
+        for built in (LIBRARY, MESSAGES):
+            if editable:
+                (folder / built.name).replace(source / built)
+            else:
+                build_data["force_include"][str(folder / built.name)] = built.as_posix()
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shapedoctor.core.errors import CannotCheck
-from shapedoctor.core.source import SourceText, chained
+from shapedoctor.core.source import SourceText, by_line, chained
 
 texts = st.text("ab\n\r é", max_size=30)
 
@@ -50,3 +50,9 @@ def test_a_later_edit_on_the_same_line_moves_back_and_an_overlapping_one_is_refu
 
     assert chained(first, [middle.edit(10, 14, "s: 2")])[1].column == 6
     assert chained(first, [middle.edit(5, 9, "p: 2")]) is None
+
+
+def test_edits_of_one_line_are_shown_as_one():
+    source = SourceText("f", "Input((28, 28, 1))\n")
+    [edit] = by_line([source.edit(11, 13, "64"), source.edit(7, 9, "64")])
+    assert (edit.old, edit.new, edit.context) == ("28, 28", "64, 64", ("Input((", ", 1))"))

@@ -94,6 +94,26 @@ def chained(first: Sequence[Edit], then: Sequence[Edit]) -> tuple[Edit, ...] | N
     return tuple(sorted([*earlier, *moved], key=_place))
 
 
+def by_line(edits: Iterable[Edit]) -> list[Edit]:
+    """For display: edits that share a line become one."""
+    joined: list[Edit] = []
+    for edit in sorted(edits, key=lambda edit: (edit.file, _place(edit))):
+        last = joined[-1] if joined else None
+        gap = edit.column - edit_end(last, last.old)[1] if last else -1
+        same_line = last and (last.file, edit_end(last, last.old)[0]) == (edit.file, edit.line)
+        if last and same_line and edit.line and 0 <= gap <= len(last.context[1]):
+            between = last.context[1][:gap]
+            joined[-1] = replace(
+                last,
+                old=last.old + between + edit.old,
+                new=last.new + between + edit.new,
+                context=(last.context[0], edit.context[1]),
+            )
+        else:
+            joined.append(edit)
+    return joined
+
+
 def _same_setting(a: Edit, b: Edit) -> bool:
     """For edits of a binary model, whose column is a layer's position."""
     return (a.column, a.old.partition(": ")[0]) == (b.column, b.old.partition(": ")[0])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from shapedoctor.core.findings import Cause, Fix
+from shapedoctor.core.findings import Cause, Fix, Shape
 from shapedoctor.core.language import tr, trn
 from shapedoctor.core.wording import few, shape_text
 from shapedoctor.models.blame import Blame, Cure
@@ -22,7 +22,7 @@ def cause(cure: Cure, fault: Fault, model: Model) -> Cause:
         return cure.proposal.suspect
     knob, value = next(iter(cure.changes.items()))
     if cure.changes_input:
-        name, shape = next(iter(fault.node.graph.inputs_with(cure.changes).items()), ("", ()))
+        name, shape = next(iter(_inputs_after(cure, fault.node.graph).items()), ("", ()))
         if name:
             message = tr(
                 "the input {name} is {shape}, where {other} would fit",
@@ -58,7 +58,8 @@ def verified_fix(attempt: Attempt, start: Attempt, blame: Blame) -> Fix:
         costs.append(tr("saved weights of {layers} will no longer load", layers=few(lost)))
     if any(graph.unchecked for graph in attempt.graphs):
         costs.append(tr("verified only for the parts that could be checked"))
-    merits = [] if reshaped or not attempt.edits else [tr("weights still load")]
+    keeps = attempt.edits and keeps_weights(blame.graph, after)
+    merits = [tr("weights still load")] if keeps else []
     if len(cures) == 1 and cures[0].changes and not cures[0].changes_input:
         merits += _merits(cures[0], blame, after)
     title = "; ".join(_title(cure, fault.node.graph) for fault, cure in attempt.steps)
@@ -72,20 +73,36 @@ def untestable_fix(cure: Cure, graph: Graph, model: Model) -> Fix:
     return Fix(_title(cure, graph), costs=(why, *where))
 
 
+def keeps_weights(before: Graph, after: Graph) -> bool:
+    """False too if the failing trace stopped before some layer's weights were seen."""
+    return _weights(before) == _weights(after)
+
+
+def _weights(graph: Graph) -> dict[str, list[Shape]]:
+    return {node.name: [plain(dims) for dims in node.params] for node in graph.nodes if node.params}
+
+
 def reshaped_weights(before: Graph, after: Graph) -> list[str]:
     """The layers whose weights have another shape."""
-    shapes = {node.name: [plain(dims) for dims in node.params] for node in before.nodes}
-    return [
-        node.name
-        for node in after.nodes
-        if (old := shapes.get(node.name)) and old != [plain(dims) for dims in node.params]
-    ]
+    old = _weights(before)
+    return [name for name, shapes in _weights(after).items() if old.get(name, shapes) != shapes]
+
+
+def _inputs_after(cure: Cure, graph: Graph) -> dict[str, Shape]:
+    """As the user would write them: a free axis stays free."""
+    return {
+        name: tuple(
+            new if isinstance(old, int) else old
+            for old, new in zip(graph.inputs[name].shape or (), shape, strict=True)
+        )
+        for name, shape in graph.inputs_with(cure.changes).items()
+    }
 
 
 def _title(cure: Cure, graph: Graph) -> str:
     if cure.proposal:
         return cure.proposal.title
-    if cure.changes_input and (inputs := graph.inputs_with(cure.changes)):
+    if cure.changes_input and (inputs := _inputs_after(cure, graph)):
         shapes = [f"{name}={shape_text(shape)}" for name, shape in inputs.items()]
         shown = few(shapes) if len(graph.inputs) > 1 else shape_text(*inputs.values())
         return tr("use an input of {shape}", shape=shown)

@@ -8,6 +8,7 @@ from unicodedata import east_asian_width
 from shapedoctor.core.findings import Detail, Edit, Finding, Fix, Location
 from shapedoctor.core.language import tr, trn
 from shapedoctor.core.report import Report
+from shapedoctor.core.source import by_line
 from shapedoctor.core.wording import few, runs_text, shape_text
 
 _STYLES = {
@@ -109,9 +110,10 @@ class Pen:
     def fix(self, fix: Fix, number: int) -> Iterator[str]:
         yield self.claim(fix, tr("fix {number}", number=number))
         margin = " " * max([3, *(len(str(edit.line)) for edit in fix.edits)])
-        for edit in fix.edits[:_MOST_EDITS]:
+        edits = by_line(fix.edits)
+        for edit in edits[:_MOST_EDITS]:
             yield from self._edit(edit, margin)
-        if (hidden := len(fix.edits) - _MOST_EDITS) > 0:
+        if (hidden := len(edits) - _MOST_EDITS) > 0:
             yield f"{margin} " + trn("… and {count} more edit", "… and {count} more edits", hidden)
         yield from self._code(fix.code, margin + " ")
         for cost in fix.costs:
