@@ -1,5 +1,6 @@
 """The `shapedoctor` command."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -54,6 +55,8 @@ def _run(args: Namespace) -> int:
 
 
 def _run_guarded(args: Namespace) -> int:
+    # A model's graph is many small objects that all stay alive; collecting often only costs time.
+    gc.set_threshold(100_000)
     from shapedoctor.api.jobs import os_errors_explained
 
     try:

@@ -1,18 +1,22 @@
 """The command line's grammar. It imports no checker, so that `--help` is instant."""
 
+from __future__ import annotations
+
 import argparse
-from typing import Any, NoReturn
 
 from shapedoctor import __version__
+from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import LANGUAGES, tr
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 _REPORT_FORMATS = ("text", "json", "sarif", "html")
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        from shapedoctor.core.errors import CannotCheck
-
         raise CannotCheck(
             tr("{message}; see `{command} --help`", message=message, command=self.prog)
         )

@@ -1,9 +1,14 @@
 """The one error that ends a job early, and imports that may be missing."""
 
+from __future__ import annotations
+
 from importlib import import_module
-from typing import Any
 
 from shapedoctor.core.language import tr
+
+TYPE_CHECKING = False  # `--help` does without `typing`.
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class CannotCheck(ValueError):

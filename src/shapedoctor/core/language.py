@@ -3,7 +3,6 @@
 import gettext
 import os
 from functools import cache
-from pathlib import Path
 
 LANGUAGES = ("en", "zh")
 # An environment variable, so that workers and watched scripts speak the same language.
@@ -43,5 +42,7 @@ def _locale_language() -> str:
 def _catalogue(code: str) -> gettext.NullTranslations:
     if code == "en":
         return gettext.NullTranslations()
+    from pathlib import Path  # A third of the time that `--help` takes.
+
     folder = Path(__file__).parent.parent / "locale"
     return gettext.translation("shapedoctor", folder, [code], fallback=True)

@@ -20,6 +20,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _MOST_FINDINGS = 30
 _MOST_CAUSES = 3
 _MOST_EDITS = 6
+_WIDEST_PROSE = 96
 
 
 def plain(text: object) -> str:
@@ -97,7 +98,8 @@ class Pen:
             yield from self.fix(fix, number)
 
     def detail(self, detail: Detail, indent: str = "  ") -> Iterator[str]:
-        yield from (indent + plain(line) for line in detail.text.splitlines())
+        for line in detail.text.splitlines():
+            yield from (indent + part for part in self._wrapped(plain(line)))
         yield from table(detail.rows, indent + "  ")
         # Lines to paste keep their own indentation where they stand alone.
         yield from self._code(detail.code, indent and indent + "  ")
@@ -148,6 +150,16 @@ class Pen:
             text = line.rstrip("\r\n")
             style = {"-": "removed", "+": "added", "@": "place"}.get(text[:1])
             yield (self.paint(style, text) if style else plain(text)) + line[len(text) :]
+
+    def _wrapped(self, prose: str) -> list[str]:
+        """Only for a terminal: in a pipe, a sentence stays on one line that `grep` can find."""
+        if not self.colour or _width(prose) > len(prose):  # Chinese may break anywhere.
+            return [prose]
+        from shutil import get_terminal_size
+        from textwrap import wrap
+
+        width = max(40, min(get_terminal_size().columns - 3, _WIDEST_PROSE))
+        return wrap(prose, width, break_long_words=False, break_on_hyphens=False) or [""]
 
     def _edit(self, edit: Edit, margin: str) -> Iterator[str]:
         place = _place(Location(edit.file, edit.line))
