@@ -57,7 +57,7 @@ class IndexedKeeper(Keeper):
             index = operator.index(key)
         except TypeError:
             return None
-        return range(len(self.dataset))[index]  # Its IndexError ends a `for` over the dataset.
+        return range(len(self.dataset))[index]  # An index past the end is no bad sample.
 
     def _learn(self, *, aside: bool) -> None:
         if seen := probe(self.dataset, self.indices, aside=aside):

@@ -53,6 +53,9 @@ class _Indexed(Guarded):
     def __len__(self) -> int:
         return len(self._keeper.indices)
 
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
     def __getitem__(self, key: Any) -> Any:
         keeper = self._keeper
         if keeper.kept is not None:
