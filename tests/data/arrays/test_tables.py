@@ -243,3 +243,11 @@ def test_labels_are_measured_against_bounds():
 
     [(_, census)] = survey([*map(Path, paths)], Options(), {("y",): Bounds(0, 10, (-100,))}).scanned
     assert (census.ranges["y",], list(census.outside["y",])) == ((-100, 10), [1])
+
+
+def test_labels_are_measured_where_each_file_is_a_sample():
+    for number, label in enumerate([0, 10, 3]):
+        np.savez(f"{number}.npz", x=np.zeros(4), y=label)
+
+    [(_, census)] = survey([Path()], Options(), {("y",): Bounds(0, 10)}).scanned
+    assert (census.ranges["y",], list(census.outside["y",])) == ((0, 10), [1])

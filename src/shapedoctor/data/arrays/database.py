@@ -30,9 +30,9 @@ class Database:
     _position: int = 0
 
     @classmethod
-    def of(cls, path: Path, bounds: Mapping[FieldPath, Bounds] | None = None) -> "Database":
+    def of(cls, path: Path) -> "Database":
         with open_cursor(path) as (_, length):
-            return cls(path, length, bounds)
+            return cls(path, length)
 
     @property
     def name(self) -> str:

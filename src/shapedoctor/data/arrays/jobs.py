@@ -44,7 +44,7 @@ def survey(
 ) -> Survey:
     """With `bounds`, even empty ones, the censuses hold the range of each column's values."""
     files = array_files(paths)
-    sources: list[ArraySource] = [Database.of(file, bounds) for file in files if is_lmdb(file)]
+    sources: list[ArraySource] = [Database.of(file) for file in files if is_lmdb(file)]
     sources += (series := file_series([file for file in files if not is_lmdb(file)]))
     taken = {member for each in series for member in each.members}
     report, opened = Report(), []
@@ -103,10 +103,10 @@ def _census(
     if isinstance(source, Table):
         return table_census(source, options, bounds)
     if isinstance(source, Series):
-        census = scan(source, options)
+        census = scan(replace(source, bounds=bounds), options)
     else:
-        with closing(source):
-            census = scan(source, options)
+        with closing(replace(source, bounds=bounds)) as database:
+            census = scan(database, options)
         settle_unknown(census, source.name)
     for fault in [fault for fault in census.faults if fault.code == PICKLED]:
         census.unchecked.append(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,9 +14,10 @@ from shapedoctor.data.arrays.columns import Column
 from shapedoctor.data.arrays.files import Unreadable, open_columns
 from shapedoctor.data.arrays.names import ROLE_ORDER, parse_name
 from shapedoctor.data.arrays.tables import leaf
-from shapedoctor.data.arrays.values import block_faults
+from shapedoctor.data.arrays.values import block_faults, rows_outside
 from shapedoctor.data.census import Census, Fault
-from shapedoctor.data.signature import Signature
+from shapedoctor.data.signature import FieldPath, Signature
+from shapedoctor.data.values import Bounds
 
 PICKLED = "pickled"
 """Marks samples that were not read; it becomes an `unchecked` entry, not a finding."""
@@ -29,6 +30,7 @@ _NUMBER = re.compile(r"\d+")
 class Series:
     name: str
     members: Sequence[Path | Column]
+    bounds: Mapping[FieldPath, Bounds] | None = None
 
     def __len__(self) -> int:
         return len(self.members)
@@ -53,12 +55,18 @@ class Series:
             return
         columns.sort(key=lambda column: ROLE_ORDER.index(parse_name(column.name).role))
         for column in columns:
-            name = column.name if len(columns) > 1 else tr("the sample")
-            for block in column.blocks(0, column.rows) if column.blocks else ():
-                for fault, rows in block_faults(block, column, name):
-                    if rows.size:
-                        census.fault(index, replace(fault, at=Location()))
+            self._read(column, (column.name,) if len(columns) > 1 else (), index, census)
         census.count(index, _signature(columns))
+
+    def _read(self, column: Column, path: FieldPath, index: int, census: Census) -> None:
+        for block in column.blocks(0, column.rows) if column.blocks else ():
+            for fault, rows in block_faults(
+                block, column, column.name if path else tr("the sample")
+            ):
+                if rows.size:
+                    census.fault(index, replace(fault, at=Location()))
+            if rows_outside(block, path, self.bounds, census).size:
+                census.outside[path].add(index, index + 1)
 
 
 def file_series(files: Sequence[Path]) -> list[Series]:
@@ -105,8 +113,9 @@ def _alike(family: list[Path]) -> bool:
 
 
 def _pattern(family: list[Path]) -> str:
-    shared = os.path.commonprefix([str(file) for file in family])
-    return f"{shared}*{family[0].suffix}"
+    """`windows/w*.npy`"""
+    shared = os.path.commonprefix([str(file) for file in family])  # noqa: RUF071
+    return f"{shared.rstrip('0')}*{family[0].suffix}"
 
 
 def _signature(columns: list[Column]) -> Signature:

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any
 
-import numpy as np
-
 from shapedoctor.core.language import tr
 from shapedoctor.core.options import Options
 from shapedoctor.core.wording import few
-from shapedoctor.data.arrays.columns import Block, Column, RowShape, spans
+from shapedoctor.data.arrays.columns import Column, RowShape, spans
 from shapedoctor.data.arrays.names import ROLE_ORDER, parse_name
-from shapedoctor.data.arrays.values import block_faults, positions_of
+from shapedoctor.data.arrays.values import add_rows, block_faults, rows_outside
 from shapedoctor.data.census import Census, Positions
 from shapedoctor.data.scan import scan
 from shapedoctor.data.signature import FieldPath, Signature
@@ -130,9 +128,10 @@ class _Pieces:
         for block in column.blocks(start, stop) if column.blocks else ():
             for fault, rows in block_faults(block, column, name):
                 if rows.size:
-                    _add(census.faults, fault, positions_of(rows + start))
-            if self.bounds is not None:
-                _measure(block, self.table.path(name), self.bounds, start, census)
+                    add_rows(census.faults[fault], rows + start)
+            path = self.table.path(name)
+            if (rows := rows_outside(block, path, self.bounds, census)).size:
+                add_rows(census.outside[path], rows + start)
             shapes += (known.setdefault(shape, shape) for shape in block.shapes or ())
             start += len(block.ends)
         return shapes
@@ -147,21 +146,3 @@ def leaf(shape: RowShape, dtype: str) -> Signature:
     if shape is None:
         return "none", (), "None"
     return "array" if shape else "text" if dtype in ("str", "object") else "number", shape, dtype
-
-
-def _add(groups: dict[Any, Positions], key: object, later: Positions) -> None:
-    for start, stop in later.runs():
-        groups[key].add(start, stop)
-
-
-def _measure(
-    block: Block, path: FieldPath, bounds: Mapping[FieldPath, Bounds], start: int, census: Census
-) -> None:
-    values = block.values
-    if values.dtype.kind not in "biuf" or not (finite := values[np.isfinite(values)]).size:
-        return
-    census.widen(path, finite.min().item(), finite.max().item())
-    if allowed := bounds.get(path):
-        beyond = (values < allowed.low) | (values >= allowed.high)
-        if (rows := block.rows_with(beyond & ~np.isin(values, allowed.ignore))).size:
-            _add(census.outside, path, positions_of(rows + start))

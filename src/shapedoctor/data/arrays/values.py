@@ -1,6 +1,6 @@
 """Judges a block of rows at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from shapedoctor.core.findings import Location
 from shapedoctor.core.language import tr
 from shapedoctor.data.arrays.columns import Block, Column
 from shapedoctor.data.arrays.names import parse_name
-from shapedoctor.data.census import Fault, Positions
+from shapedoctor.data.census import Census, Fault, Positions
+from shapedoctor.data.signature import FieldPath
+from shapedoctor.data.values import Bounds
 
 UNEVEN = "collate/uneven"
 
@@ -40,10 +42,23 @@ def block_faults(block: Block, column: Column, name: str) -> Iterator[tuple[Faul
         yield Fault(UNEVEN, problem, at), np.array(block.uneven)
 
 
-def positions_of(rows: NDArray[Any]) -> Positions:
+def rows_outside(
+    block: Block, path: FieldPath, bounds: Mapping[FieldPath, Bounds] | None, census: Census
+) -> NDArray[Any]:
+    """Unless `bounds` is None, widens the column's range and gives the rows that leave theirs."""
+    values, none = block.values, np.empty(0, int)
+    if bounds is None or values.dtype.kind not in "biuf":
+        return none
+    if (finite := values[np.isfinite(values)]).size:
+        census.widen(path, finite.min().item(), finite.max().item())
+    if not (allowed := bounds.get(path)):
+        return none
+    beyond = (values < allowed.low) | (values >= allowed.high)
+    return block.rows_with(beyond & ~np.isin(values, allowed.ignore))
+
+
+def add_rows(positions: Positions, rows: NDArray[Any]) -> None:
     """Ascending numbers, a run at a time."""
-    found = Positions()
     gaps = np.flatnonzero(np.diff(rows) != 1)
     for first, last in zip(rows[np.r_[0, gaps + 1]], rows[np.r_[gaps, -1]], strict=True):
-        found.add(int(first), int(last) + 1)
-    return found
+        positions.add(int(first), int(last) + 1)
