@@ -96,6 +96,8 @@ def _survey(
     census = scan(source, options)
     if not census.seen and not census.unchecked:
         raise CannotCheck(tr("{name} holds no samples", name=source.name))
+    if live and not census.signatures and _needs_real_workers(live, source):
+        return Survey(source, census, _unreadable_here(source, census), live)
     if isinstance(source, StreamSource) and not census.unchecked:
         census.unchecked += _unread_rest(source, census)
     loader = live or _assumed_loader(source, census, options.batch_size)
@@ -113,6 +115,21 @@ def _survey(
     report = report_of(census, _whole(source), findings)
     report.unchecked += _unjudged(verdicts, source)
     return Survey(source, census, report, live)
+
+
+def _needs_real_workers(loader: Loader, source: DatasetSource) -> bool:
+    """Such a dataset may open its files, or pick its shard, only inside the loader's workers."""
+    is_set_up_there = loader.live.worker_init_fn or isinstance(source, StreamSource)
+    return bool(loader.live.num_workers and is_set_up_there)
+
+
+def _unreadable_here(source: DatasetSource, census: Census) -> Report:
+    message = tr(
+        "{name}: no sample could be read outside the loader's own workers ({error})",
+        name=source.name,
+        error=next((fault.example or fault.problem for fault in census.faults), ""),
+    )
+    return Report(unchecked=census.unchecked or [message])
 
 
 def _assumed_loader(source: DatasetSource, census: Census, batch_size: int | None) -> Loader | None:

@@ -147,9 +147,13 @@ def _difference(usual: Field, found: Field) -> DifferenceKind | None:
             return _sequence_difference(usual, found)
     elif usual.kind in CONTAINERS or found.kind in CONTAINERS:
         return "structure"
-    elif usual.kind != found.kind:
+    elif usual.kind != found.kind and not (_is_scalar(usual) and _is_scalar(found)):
         return "type"
     return _shape_difference(usual.shape, found.shape) or _dtype_difference(usual, found)
+
+
+def _is_scalar(field: Field) -> bool:
+    return field.kind in ("number", "array") and not field.shape
 
 
 def _sequence_difference(usual: Field, found: Field) -> DifferenceKind | None:
@@ -177,7 +181,7 @@ def _shape_difference(usual: Shape, found: Shape) -> DifferenceKind | None:
 def _dtype_difference(usual: Field, found: Field) -> DifferenceKind | None:
     if found.dtype in (usual.dtype, "") or (0 in found.shape and None in usual.shape):
         return None
-    if usual.kind in ("number", "list") and "str" not in (usual.dtype, found.dtype):
+    if {usual.kind, found.kind} & {"number", "list"} and "str" not in (usual.dtype, found.dtype):
         # Plain numbers are converted when batched; only a fraction among integers survives that.
         return "dtype" if "float" in found.dtype and "float" not in usual.dtype else None
     return None if usual.kind == "text" else "dtype"

@@ -1,6 +1,7 @@
 """One reading process: how it is started, and how it makes itself at home."""
 
 import faulthandler
+import gc
 import multiprocessing
 import os
 import pickle
@@ -159,6 +160,7 @@ def _settle(forked: bool) -> None:
     sys.stdout = sys.stderr
     threading.Thread(target=_end_with_parent, daemon=True).start()
     if forked:
+        gc.freeze()  # A collection would touch, and so copy, every page of the parent.
         _own_open_files()
 
 

@@ -167,6 +167,10 @@ def dataset_source(
     limit: int | None = None,
 ) -> DatasetSource:
     held = dataset if isinstance(dataset, Held) else Held(dataset)
+    if is_a(held.value, "DataFrame"):  # Indexing one gives columns, not rows.
+        held = Held(held.value.to_dict("records"))
+    elif is_a(held.value, "Series"):
+        held = Held(list(held.value))
     name, value = target.name if target else type(held.value).__name__, held.value
     measures: dict[str, Any] = {"ranges": ranges, "bounds": bounds or {}}
     if not is_stream(value):

@@ -1,0 +1,59 @@
+"""The founding Paddle failure: predicted, met in the real `fit`, and cured."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.command import shapedoctor_json
+from tests.support.outside import EXAMPLES, ROOT, judge_python
+
+TRAIN = EXAMPLES / "paddle" / "train.py"
+SOURCE = {"PYTHONPATH": str(ROOT / "src")}
+
+
+@pytest.fixture(params=["installed", "paddle2"])
+def python(request):
+    return sys.executable if request.param == "installed" else judge_python(request.param)
+
+
+def train(python, *arguments):
+    result = subprocess.run(
+        [python, TRAIN, "--steps", "400", *arguments],
+        env={**os.environ, **SOURCE},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    return result, int(re.findall(r"step +(\d+)/140400", result.stdout)[-1])
+
+
+def test_check_lists_the_short_windows_and_predicts_the_step(python):
+    code, report = shapedoctor_json(
+        "check", f"{TRAIN}:Windows(32, 8775)", "--batch-size", 2, python=python, env=SOURCE
+    )
+
+    [finding] = report["findings"]
+    explanation = " ".join(detail["text"] for detail in finding["details"])
+    assert (code, finding["code"], finding["step"]) == (1, "collate/shape", 306)
+    assert finding["samples"] == [index for index in range(280_800) if index % 8775 > 8755]
+    assert "the last 19 of every 8,775" in explanation
+    assert "seeds its shuffle with the epoch number" in explanation
+    assert finding["fixes"][0]["verified"]
+
+
+def test_the_real_fit_stops_there(python):
+    result, last_logged = train(python)
+
+    assert result.returncode == 1
+    assert "all input arrays must have the same shape" in result.stderr
+    assert last_logged in (290, 300)  # Prefetching meets the bad batch a few steps early.
+
+
+def test_the_same_fit_goes_on_with_guard_and_says_what_it_replaced(python):
+    result, last_logged = train(python, "--guard")
+
+    assert (result.returncode, last_logged) == (0, 400)
+    assert "replaced sample 219363" in result.stderr
