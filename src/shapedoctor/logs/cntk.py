@@ -17,6 +17,7 @@ from shapedoctor.logs.recognise import Crash
 _FILE = re.compile(r"input file \((.{1,300}?)\)(?:[.,]|\s|$)")
 _OFFSET = re.compile(r"offset (\d{1,18})")
 _FIELD = re.compile(rb"\|([^\s|#][^\s|]*)[^|]*\Z")
+_NO_FINAL_NEWLINE = re.compile(r"Exhausted all input .* (?:dense sample|sparse sample|input row)")
 _MOST_WARNINGS = 6
 _LONGEST_SAMPLE = 1 << 24
 
@@ -46,7 +47,7 @@ class ReaderFailure:
             )
         else:
             details.append(Detail(_hidden_warnings()))
-        harmless = not fatal and all("Exhausted all input" in w.quote for w in warnings)
+        harmless = not fatal and all(_NO_FINAL_NEWLINE.search(w.quote) for w in warnings)
         return Finding(
             warnings[-1].code if warnings else "ctf",
             tr("{file}: {fault}", file=file, fault=_fault(warnings[-1] if warnings else None)),

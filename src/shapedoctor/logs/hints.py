@@ -7,7 +7,9 @@ from shapedoctor.core.language import tr
 from shapedoctor.logs.lines import plain_lines
 from shapedoctor.logs.recognise import Crash
 
-_EXCEPTION = re.compile(r"[\w.]{0,100}(?:Error|Exception): (?!DataLoader worker)")
+_EXCEPTION = re.compile(
+    r"[\w.]{0,100}(?:Error|Exception): (?!DataLoader worker|.{0,20}Blocking queue)"
+)
 
 
 def hint(crash: Crash) -> Detail:
@@ -18,13 +20,16 @@ def hint(crash: Crash) -> Detail:
                 "the line that says so. Run one batch on the CPU for the real message."
             )
         )
-    earlier = plain_lines(crash.sighting.before(20_000))[:-1]
-    if first := next((line for line in reversed(earlier) if _EXCEPTION.match(line)), None):
+    # The reader's thread races the main one, so its traceback may come first or second.
+    near = plain_lines(crash.sighting.before(20_000))[-2::-1] + plain_lines(
+        crash.sighting.after(20_000)
+    )
+    if first := next(filter(_EXCEPTION.match, near), None):
         text = tr("'Blocking queue is killed' only echoes this error, which is no shape failure:")
         return Detail(text, code=first[:500])
     return Detail(
         tr(
             "'Blocking queue is killed' only says that the loader failed. The real error is "
-            "printed above it, and is not in this log."
+            "printed beside it, and is not in this log."
         )
     )

@@ -5,7 +5,7 @@ import re
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\ufffd|␛)\[[\d;?]{0,40}[A-Za-z]|\[[\d;]{1,12}m")
 _BREAK = re.compile(r"\r*\n|\r|\x08+")
 _WORKER = (
-    r"\[(?:rank|default|worker|node|gpu)[ _:-]?\d{1,6}\]:?"  # torchrun
+    r"\[(?i:rank|default|worker|node|gpu)[ _:-]?\d{1,6}\]:?"  # torchrun
     r"|\[\d{1,6},\d{1,6}\]<std(?:err|out)>:"  # mpirun
     r"|\(\w{0,60} ?pid=\d{1,9}[^)]{0,60}\)"  # Ray
     r"|[\w.-]{1,60}[-_]\d{1,4} {1,20}\|"  # Docker Compose
@@ -16,7 +16,7 @@ _STAMP = (
     r"|(?:- )?\[?(?:INFO|ERROR|DEBUG|CRITICAL|stderr|stdout)\b\]?(?: -|:)?"
     r"|>(?= |$)|E(?=  )|[│|]"  # A quotation, pytest's report, a box.
 )
-_PREFIX = re.compile(rf"\ufeff?(?: {{0,4}}(?:(?P<worker>{_WORKER})|{_STAMP}) ?){{0,6}}", re.I)
+_PREFIX = re.compile(rf"\ufeff?(?: {{0,4}}(?:(?P<worker>{_WORKER})|{_STAMP})(?:(?<!>:) )?){{0,6}}")
 _MARK = "\ue000"
 
 

@@ -142,7 +142,8 @@ def _candidates_detail(progress: Progress, batch_size: int, samples: list[int]) 
     lengths = _lengths(progress, batch_size)
     text = tr(
         "{steps} steps of {size} mean {shortest} to {longest} samples. If fit was given the "
-        "dataset itself, in one process and with its default order, the bad one is among these {count}:",
+        "dataset itself, in one process and with its default order, the bad one is among these "
+        "{count}:",
         steps=progress.total,
         size=batch_size,
         shortest=lengths[0],

@@ -82,7 +82,9 @@ class Crash:
         frames = frames_before(before)
         if any(frame.is_users for frame in frames):
             return frames
-        return frames_after(after) + frames
+        # A loader's thread and the main one both print a traceback, in either order.
+        killed = [n for n, line in enumerate(before) if "Blocking queue is killed" in line]
+        return (frames_before(before[: killed[-1] + 1]) if killed else frames_after(after)) + frames
 
     @property
     def at(self) -> Location:

@@ -17,7 +17,7 @@ _CONFLICT = re.compile(
 )
 # These mention a shape, but the fault is in a type, a call or the machine.
 _OTHER_FAULT = re.compile(
-    r"(?i)out of memory|\bOOM\b|allocat|dtype|data type|(?:of|has) type|keyword argument|positional"
+    r"(?i)out of memory|\bOOM\b|allocat|dtype|\btype\b|keyword argument|positional"
     r"|must feed a value|attribute|NoneType|not callable|integer|device"
 )
 _SHAPE = re.compile(r"[\[(](?:(?:\d{1,18}|None|\?|-1), ?){1,8}(?:\d{1,18}|None|\?)?[\])]")

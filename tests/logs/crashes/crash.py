@@ -9,6 +9,7 @@ import json
 import linecache
 import os
 import sys
+import threading
 import traceback
 import warnings
 
@@ -28,6 +29,9 @@ for snippet in job["snippets"]:
             exec(compile(source, "train.py", "exec"), dict(names))
         except Exception as error:
             traceback.print_exception(type(error), error, error.__traceback__.tb_next)
+        for thread in threading.enumerate():
+            if "_thread_loop" in thread.name:  # Paddle's reader may still be printing.
+                thread.join(30)
     logs.append(log.getvalue())
 json.dump(logs, results)
 results.close()

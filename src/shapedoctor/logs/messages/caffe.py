@@ -3,7 +3,8 @@
 MESSAGES = {
     "concat": (
         "(#left vs. #right) All inputs must have the same shape",
-        "(#left_rank vs. #right_rank) All inputs must have the same axes",
+        # Caffe writes "#axes", which here would be a hole.
+        "(#left_rank vs. #right_rank) All inputs must have the same: axes",
         "top_shape[j] == bottom[i]->shape(j) ~ (#left vs. #right)",
         "All inputs must have the same shape, except at concat_axis",
     ),

@@ -1,5 +1,6 @@
 """What a bare number or a pair of shapes is likely to stand for."""
 
+from collections.abc import Sequence
 from math import isqrt
 
 from shapedoctor.core.findings import Shape
@@ -10,14 +11,18 @@ _WIDTHS = (64, 32, 128, 256, 512, 16, 1024, 2048, 1280, 8, 20, 50, 96, 48, 24, 1
 COLOURS = (1, 3, 4)
 
 
-def feature_maps(*counts: int) -> list[tuple[int, list[int]]]:
+def feature_maps(*counts: int, widths: Sequence[int] = _WIDTHS) -> list[tuple[int, list[int]]]:
     """Up to two ways to read each count as channels×side×side, with the same channels in all."""
     readings = []
-    for width in _WIDTHS:
+    for width in widths:
         sides = [isqrt(max(count, 0) // width) for count in counts]
         if [width * side * side for side in sides] == list(counts) and min(sides) > 1:
             readings.append((width, sides))
-    return readings[:2]
+    if len(counts) == 1 or not readings:
+        return readings[:2]
+    # That two counts share a wide factor is no accident.
+    widest = max(readings)
+    return [widest] if readings[0] == widest else [widest, readings[0]]
 
 
 def maps_text(readings: list[tuple[int, list[int]]], which: int = 0) -> str:

@@ -102,7 +102,7 @@ def rank(crash: Crash) -> Iterator[str]:
         return
     got, want = sizes
     shape = crash.shapes.get("got", ())
-    last = shape[-1] if shape else None
+    images = feature_maps(*known(shape[-1:]) or [0], widths=(3, 1))
     if (got, want) == (2, 3) and any(
         kind in (crash.layer or "") for kind in ("lstm", "gru", "rnn")
     ):
@@ -110,13 +110,8 @@ def rank(crash: Crash) -> Iterator[str]:
             "the time axis is missing: a recurrent layer before this one needs "
             "return_sequences=True, or the data needs the shape (samples, steps, features)"
         )
-    elif (
-        (got, want) == (2, 4)
-        and isinstance(last, int)
-        and last > 100
-        and (maps := feature_maps(last))
-    ):
-        yield tr("{size} is {map}: the input is flattened", size=last, map=maps_text(maps[-1:]))
+    elif (got, want) == (2, 4) and images and images[0][1][0] > 8:
+        yield tr("{size} is {map}: the input is flattened", size=shape[-1], map=maps_text(images))
     elif got + 1 == want:
         yield tr("one axis is missing: the batch axis of a single sample, or a channel axis of 1")
     elif got > want and 1 in shape:
