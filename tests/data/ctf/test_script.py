@@ -35,6 +35,9 @@ def declared(folder, source, name="train.py", data="data.ctf"):
         ("class C:\n  n = 4\nStreamDefs(x=StreamDef(shape=C.n))", "x:4"),
         ("n = 4\nif colour:\n  n = 12\nStreamDefs(x=StreamDef(shape=n))", "x:0"),
         ("n = 0\nfor _ in f:\n  n += 1\nStreamDefs(x=StreamDef(shape=n))", "x:0"),
+        ("v = {}\nfor w in f:\n  v[w] = 1\nStreamDef('x', len(v))", "x:0"),
+        ("def n():\n  if c:\n    return 3\n  return 4\nStreamDef('x', n())", "x:0"),
+        ("try:\n  n = load()\nexcept OSError:\n  n = 4\nStreamDef('x', n)", "x:0"),
         ("n = 9**9**9**9\nStreamDefs(x=StreamDef(shape=n))", "x:0"),
         ("def f(n):\n  f(n), f(n), f(n)\n  StreamDefs(x=StreamDef(shape=n))\nf(4)", "x:4"),
         (

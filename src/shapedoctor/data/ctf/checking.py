@@ -43,7 +43,7 @@ def examine(path: Path, asked: Declaration) -> tuple[Report, Diagnosis | None]:
     if not (census.totals.rows or census.interrupted):
         message = tr("the file is empty, so CNTK stops")
         findings = [Finding("ctf/empty-file", message, Location(str(path)))]
-    elif not (census.declaration.streams or census.interrupted):
+    elif not (census.declaration.streams or census.interrupted or _has_foreign_names(diagnosis)):
         raise CannotCheck(
             tr("{path} has no |field that holds numbers, so it is not CTF", path=path)
         )
@@ -79,6 +79,10 @@ def inferred_details(diagnosis: Diagnosis) -> list[Detail]:
         left_out = tr("Left undeclared, as text or as rare: {names}.", names=few(others, 8))
         details.append(Detail(left_out))
     return details
+
+
+def _has_foreign_names(diagnosis: Diagnosis) -> bool:
+    return any(fault.reason == "foreign_name" for fault in diagnosis.faults)
 
 
 def _wrong_encoding(path: Path, codec: str) -> Finding:

@@ -31,6 +31,7 @@ _PURE: dict[str, Callable[..., Any]] = {
     "dict": dict,
     "join": lambda first, *rest: rest[-1],  # Of a path, only the file's name matters.
 }
+_MUTATORS = ("append", "extend", "insert", "pop", "remove", "setdefault", "update")
 _REFUSALS = (TypeError, ValueError, ArithmeticError, LookupError)
 
 
@@ -75,9 +76,14 @@ class Follower:
                 value = self._value(ast.BinOp(node.target, node.op, node.value), names)
                 self._bind(node.target, value, names)
             case ast.Return(value=ast.expr() as source):
-                names.maps[0].setdefault("return", self._value(source, names))
+                value = self._value(source, names)
+                names["return"] = value if names.get("return", value) == value else UNKNOWN
+            case ast.If() if isinstance(test := self._value(node.test, names), int):
+                self._block(node.body if test else node.orelse, names)
             case ast.If():
-                self._branches(node, names)
+                self._either(node.body, node.orelse, names)
+            case ast.ExceptHandler() | ast.match_case():
+                self._either(node.body, [], names)
             case ast.For() | ast.While():
                 for inner_node in ast.walk(node):  # A loop may run any number of times.
                     if isinstance(inner_node, ast.Name) and isinstance(inner_node.ctx, ast.Store):
@@ -88,17 +94,13 @@ class Follower:
             case _:
                 self._block(ast.iter_child_nodes(node), names)
 
-    def _branches(self, node: ast.If, names: Names) -> None:
-        test = self._value(node.test, names)
-        if isinstance(test, int):
-            return self._block(node.body if test else node.orelse, names)
+    def _either(self, body: list[ast.stmt], otherwise: list[ast.stmt], names: Names) -> None:
         taken, other = names.new_child(), names.new_child()
-        self._block(node.body, taken)
-        self._block(node.orelse, other)
+        self._block(body, taken)
+        self._block(otherwise, other)
         for name in {*taken.maps[0], *other.maps[0]}:
             values = [branch[name] for branch in (taken, other) if name in branch]
             names[name] = values[0] if values[0] == values[-1] else UNKNOWN
-        return None
 
     def _bind(self, target: ast.expr, value: Any, names: Names) -> None:
         match target:
@@ -107,8 +109,11 @@ class Follower:
                 for index, part in enumerate(target.elts):
                     self._bind(part, value[index] if fits else UNKNOWN, names)
             case ast.Subscript():
-                with suppress(*_REFUSALS):
-                    self._value(target.value, names)[self._value(target.slice, names)] = value
+                holder, key = self._value(target.value, names), self._value(target.slice, names)
+                if isinstance(holder, dict) and isinstance(key, str):
+                    holder[key] = value
+                else:
+                    self._bind(target.value, UNKNOWN, names)
             case _:
                 names[ast.unparse(target)] = value
 
@@ -123,9 +128,9 @@ class Follower:
                 return node.value
             case ast.Name() | ast.Attribute() if ast.unparse(node) in names:
                 return names[ast.unparse(node)]
-            case ast.Tuple() | ast.List():
+            case ast.Tuple() | ast.List() if not any(isinstance(e, ast.Starred) for e in node.elts):
                 return tuple(self._value(part, names) for part in node.elts)
-            case ast.Dict():
+            case ast.Dict() if all(node.keys):
                 pairs = zip(node.keys, node.values, strict=True)
                 return {self._value(k, names): self._value(v, names) for k, v in pairs if k}
             case ast.Subscript():
@@ -151,7 +156,7 @@ class Follower:
         name = ast.unparse(node.func).rpartition(".")[2]
         if name in _PURE:
             return _PURE[name](*args, **keywords)
-        if isinstance(node.func, ast.Attribute) and name in ("append", "extend", "insert"):
+        if isinstance(node.func, ast.Attribute) and name in _MUTATORS:
             self._bind(node.func.value, UNKNOWN, names)
         return self.hook(name, node, args, keywords)
 

@@ -65,10 +65,12 @@ def finding(fault: Fault, diagnosis: Diagnosis) -> Finding:
     at = Location(str(census.path), fault.lines[0])
     stream = census.declaration.streams[fault.stream] if fault.stream >= 0 else None
     is_blamed = fault in diagnosis.blamed
-    causes = [Cause(message, at) for message in likely_causes(fault, census, is_blamed)]
+    likely = likely_causes(fault, census, is_blamed)
+    causes = [Cause(message, at) for message in likely]
     said = [_effect(effect, fault, census)] if fault.is_error else []
     if is_blamed:
-        causes.insert(0, Cause(_declaration_verdict(fault, census), stream.at if stream else at))
+        verdict = "; ".join([_declaration_verdict(fault, census), *likely[:1]])
+        causes[:1] = [Cause(verdict, stream.at if stream and stream.at.file else at)]
     elif fault.kind in _EITHER_AT_FAULT:
         said.append(_file_verdict(fault, census))
     rows = _width_rows(fault) if fault.kind in _WIDTHS and len(fault.numbers) > 1 else ()
@@ -112,7 +114,7 @@ def _declaration_verdict(fault: Fault, census: Census) -> str:
         return tr("the declaration is wrong: no line of the file has |{name}", name=field.name)
     if fault.count == field.samples:
         return tr("the declaration is wrong: every line disagrees with it")
-    return tr("the declaration is wrong: too many lines disagree with it for chance")
+    return tr("the declaration is wrong: many lines disagree with it")
 
 
 def _file_verdict(fault: Fault, census: Census) -> str:

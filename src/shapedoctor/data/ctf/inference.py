@@ -89,7 +89,7 @@ def _is_everywhere(misfits: Sequence[Fault], field: Field) -> bool:
     # Even a size far too small spares most sparse samples, whose low indices are the commonest.
     is_index = all(fault.kind is Kind.INDEX_RANGE for fault in misfits)
     often = is_index and count >= max(10, field.samples / 100)
-    return bool(field.dense + field.sparse) and (often or count >= 0.9 * field.samples)
+    return bool(field.dense + field.sparse) and (often or count >= 0.75 * field.samples)
 
 
 def _take_likeliest(spare: list[Field], stream: Stream) -> Field | None:

@@ -1,7 +1,8 @@
 /* The scanner's short cut: counts plain decimals, such as 255 or -0.25, 64 bytes at a time.
  *
- * It only ever accepts. Whatever it does not, scanner.c reads byte by byte.
+ * It only ever accepts. Whatever it does not, samples.h reads byte by byte.
  */
+#pragma once
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>

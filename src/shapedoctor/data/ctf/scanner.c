@@ -1,317 +1,21 @@
-/* The grammar of CNTK Text Format as the CNTK 2.7 reader applies it. No Python twin exists.
+/* The grammar of CNTK Text Format as the CNTK 2.7 reader applies it.
  *
  * scanner.py feeds the file in blocks that end between two tokens, and reads back events, a census
  * of each field, and totals. Where CNTK would stop, the scanner notes an event and carries on.
  * Every block is followed by a NUL, which ends any token, so the inner loops test no bound.
  * Memory is one allocation of fixed size.
  */
-#include <float.h>
-#include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "plain_run.h"
+#include "samples.h"
+#include "state.h"
 
 #ifdef _WIN32
 #define EXPORT __declspec(dllexport)
 #else
 #define EXPORT
 #endif
-
-typedef const unsigned char *Text;
-typedef int64_t Int;
-
-enum {
-    MAX_FIELDS = 2048,
-    MAX_NAME = 255,
-    MAX_EVENTS = 1 << 16,
-    MAX_PAIRS = 1 << 22,
-    ID_SLOT_BITS = 21,
-    NONE = -1,
-};
-
-/* scanner.py documents these, and repeats them and the three public layouts below. */
-typedef enum {
-    WIDTHS, SEQUENCE, TOO_LONG, TOO_SHORT, CUT_LONG, CUT_SHORT, WRONG_FORM, INDEX_RANGE,
-    INDEX_TWICE, BAD_VALUE, FOREIGN, OVERFLOWS, GLUED, SIXTEEN_BIT, JUNK, NO_NAME, CUT, NO_NEWLINE,
-    FIELD_TWICE, BLANK, COMMENT_ONLY, UNDECLARED_ONLY, SKIPPED, MISSING, MISSPELT, HOLE,
-    ENDS_EARLY, UNFILLED, DROPPED, NOT_A_FRAME, ID_RETURNS, ID_IGNORED, ID_TOO_BIG,
-} Kind;
-
-typedef struct {
-    Int kind, line, field, number, at;
-} Event;
-
-typedef struct {
-    Int samples, dense, sparse, unreadable, eight_bit, sequences, short_sequences, lowest, highest;
-    Int run_width, run_length, first_unreadable, is_extra;
-    unsigned char name[MAX_NAME + 1];
-} Census;
-
-typedef struct {
-    Int fields, events, rows, first_row, sequences, long_sequences, ids_unchecked, pairs_unchecked;
-} Totals;
-
-typedef struct {
-    Census census;
-    Int name_length, dim, last_line, last_sequence;
-    bool is_sparse;
-    struct {
-        Int samples, rows, first_gap, open_gap, stray, stray_line;
-    } here; /* in the current sequence */
-} Field;
-
-typedef struct {
-    Totals totals;
-    Event events[MAX_EVENTS];
-    Field fields[MAX_FIELDS + 1]; /* the declared ones first; the last takes all that don't fit */
-    Int declared, longest_name, mb, line, offset;
-    bool frame_mode, mark_sequences;
-    Text block, end;
-    bool at_eof; /* whether `end` is the end of the file */
-    enum { UNDECIDED, BY_LINE, BY_ID } mode;
-    enum { ROW_START, BETWEEN, FIRST_VALUE, DENSE, SPARSE, SKIP } state;
-    struct {
-        Int field, start, count, above_byte;
-        bool not_pixels, unsorted; /* a pixel is a whole number of up to 5 digits: 12 or 12.0 */
-    } sample;
-    struct {
-        Int streams, stray, other;
-        bool open, comment, damaged, has_id, same_id, only_id;
-    } row;
-    struct {
-        Int line, rows;
-        bool damaged, returns, skipped;
-    } sequence;
-    uint64_t id, highest_id, id_slots_used;
-    bool has_id;
-    struct {
-        uint64_t key, seen; /* one bit for each of 64 neighbouring ids */
-    } ids[1 << ID_SLOT_BITS];
-    uint32_t indices[MAX_PAIRS];
-} Scanner;
-
-static bool is_digit(unsigned char c) { return (unsigned char)(c - '0') < 10; }
-static bool is_sign(unsigned char c) { return c == '-' || c == '+'; }
-static bool is_blank(unsigned char c) { return c == ' ' || c == '\t'; }
-/* CNTK tests a signed char against 32, so every byte above 127 counts as a control byte. */
-static bool is_control(unsigned char c) { return c < ' ' || c > 127; }
-static bool is_gap(unsigned char c) { return c == ' ' || (is_control(c) && c != '\n'); }
-static bool is_wide_digit(Text p) { return p[0] == 0xEF && p[1] == 0xBC && is_digit(p[2] - 0x60); }
-
-static void emit_at(Scanner *s, Kind kind, Int line, Int field, Int number, Text at) {
-    s->events[s->totals.events++] = (Event){kind, line, field, number, at - s->block};
-}
-
-static void emit(Scanner *s, Kind kind, Int line, Int field, Int number) {
-    emit_at(s, kind, line, field, number, s->block);
-}
-
-/* CNTK never parses an undeclared field, so nothing in one is a fault. */
-static void sample_fault(Scanner *s, Kind kind, Int number, Text at) {
-    if (s->sample.field < s->declared) emit_at(s, kind, s->line, s->sample.field, number, at);
-}
-
-/* A fault that may hide a field, so that no stream should be called missing as well. */
-static Text damage(Scanner *s, Kind kind, Text at) {
-    emit_at(s, kind, s->line, NONE, 0, at);
-    s->row.damaged = s->sequence.damaged = true;
-    s->state = SKIP;
-    return at;
-}
-
-/* ---- Numbers ---- */
-
-static Text skip_digits(Text p) {
-    while (is_digit(*p)) p++;
-    return p;
-}
-
-/* Saturates at UINT64_MAX. */
-static Text read_whole(Text p, uint64_t *value) {
-    uint64_t sum = 0;
-    for (; is_digit(*p); p++) {
-        unsigned digit = *p - '0';
-        bool fits = sum < UINT64_MAX / 10 || (sum == UINT64_MAX / 10 && digit < 5);
-        sum = fits ? sum * 10 + digit : UINT64_MAX;
-    }
-    *value = sum;
-    return p;
-}
-
-/* Builds the number in double precision, as CNTK does before its unchecked cast to float. */
-static bool fits_float(Text p, double exponent) {
-    double whole = 0, fraction = 0, scale = 1;
-    for (; is_digit(*p); p++) whole = whole * 10 + (*p - '0');
-    if (*p == '.')
-        for (p++; is_digit(*p); p++, scale *= 10) fraction = fraction * 10 + (*p - '0');
-    double rounds_to_infinity = (double)FLT_MAX + 0x1p103;
-    return (whole + fraction / scale) * pow(10, exponent) < rounds_to_infinity;
-}
-
-/* Returns the byte after the number, or NULL if none starts here. */
-static Text read_number(Scanner *s, Text start) {
-    Text digits = start + is_sign(*start), point = skip_digits(digits), p = point;
-    double exponent = 0;
-    if (point == digits) return NULL;
-    if (*p == '.') p = skip_digits(p + 1);
-    if ((*p | 32) == 'e' && p[-1] != '.') {
-        uint64_t size;
-        Text first = p + 1 + is_sign(p[1]);
-        if (!is_digit(*first)) return NULL;
-        p = read_whole(first, &size);
-        exponent = first[-1] == '-' ? -(double)size : (double)size;
-    }
-    bool is_safe = (double)(point - digits) + exponent <= 38 && p - digits < 300;
-    if (!is_safe && !fits_float(digits, exponent)) sample_fault(s, OVERFLOWS, 0, start);
-    return p;
-}
-
-/* ---- Samples ---- */
-
-static void count_width(Scanner *s, Census *census, Int width) {
-    if (width != census->run_width && census->run_length) {
-        /* The length of the run travels in the place of a line. */
-        emit(s, WIDTHS, census->run_length, s->sample.field, census->run_width);
-        census->run_length = 0;
-    }
-    census->run_width = width;
-    census->run_length++;
-}
-
-static void end_dense(Scanner *s, Field *field, Text p) {
-    Int count = s->sample.count;
-    bool is_cut = p == s->end;
-    field->census.dense++;
-    count_width(s, &field->census, count);
-    if (field->is_sparse) sample_fault(s, WRONG_FORM, count, p);
-    else if (count > field->dim) sample_fault(s, is_cut ? CUT_LONG : TOO_LONG, count, p);
-    else if (is_wide_digit(p)) return; /* the cause of any shortness, and reported already */
-    else if (count < field->dim) sample_fault(s, is_cut ? CUT_SHORT : TOO_SHORT, count, p);
-    else if (s->sample.not_pixels) return;
-    else if (!s->sample.above_byte) field->census.eight_bit++;
-    else if (s->sample.above_byte * 8 >= count) sample_fault(s, SIXTEEN_BIT, 0, p);
-}
-
-static int compare_indices(const void *a, const void *b) {
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
-}
-
-static void end_sparse(Scanner *s, Field *field, Text p) {
-    Int kept = s->sample.count < MAX_PAIRS ? s->sample.count : MAX_PAIRS;
-    field->census.sparse++;
-    if (!field->is_sparse) sample_fault(s, WRONG_FORM, s->sample.count, p);
-    if (!field->is_sparse || !s->sample.unsorted) return;
-    s->totals.pairs_unchecked |= kept < s->sample.count;
-    qsort(s->indices, kept, sizeof *s->indices, compare_indices);
-    for (Int i = 1; i < kept; i++)
-        if (s->indices[i] == s->indices[i - 1]) {
-            sample_fault(s, INDEX_TWICE, s->indices[i], p);
-            return;
-        }
-}
-
-static Text bad_value(Scanner *s, Text p) {
-    Census *census = &s->fields[s->sample.field].census;
-    if (!census->unreadable++) census->first_unreadable = s->sample.start;
-    sample_fault(s, BAD_VALUE, 0, p);
-    if (s->sample.field < s->declared && (unsigned)((*p | 32) - 'a') < 26)
-        s->row.damaged = s->sequence.damaged = true; /* perhaps a name without its pipe */
-    s->state = SKIP;
-    return p;
-}
-
-static bool ends_values(Text p) { return *p == '|' || is_control(*p); }
-
-static Text end_sample(Scanner *s, Text p) {
-    Field *field = &s->fields[s->sample.field];
-    if (*p > 127) {
-        /* A no-break space between values is one fault, not a short sample and then junk. */
-        Text next = p;
-        while (next < s->end && is_gap(*next)) next++;
-        if (next < s->end && *next != '|' && *next != '\n') return bad_value(s, p);
-        if (is_wide_digit(p)) sample_fault(s, FOREIGN, 0, p);
-    }
-    if (s->state == DENSE) end_dense(s, field, p);
-    else if (s->state == SPARSE) end_sparse(s, field, p);
-    else if (p == s->end) sample_fault(s, CUT, 0, p);
-    else if (!field->is_sparse && !is_wide_digit(p)) sample_fault(s, TOO_SHORT, 0, p);
-    s->state = s->sample.field < s->declared ? BETWEEN : SKIP;
-    return p;
-}
-
-/* Takes plain decimals in bulk while they last; read_dense() judges whatever else comes. */
-static Text read_plain_values(Scanner *s, Text p) {
-    while (s->end - p > WINDOW_REACH) {
-        Run run = plain_run(p);
-        s->sample.count += run.values;
-        s->sample.above_byte += run.above_byte;
-        s->sample.not_pixels |= run.not_pixels;
-        p += run.bytes;
-        if (!run.may_go_on) break;
-    }
-    return p;
-}
-
-static void weigh_value(Scanner *s, Text p, Text next) {
-    uint64_t value;
-    Text rest = read_whole(p, &value);
-    if (*rest == '.')
-        for (rest++; *rest == '0';) rest++;
-    s->sample.not_pixels |= rest != next || value > 99999;
-    s->sample.above_byte += value > 255;
-}
-
-static Text read_dense(Scanner *s, Text p) {
-    bool in_bulk = true;
-    for (Int events = s->totals.events; events == s->totals.events; s->sample.count++) {
-        Text before = p;
-        if (in_bulk) p = read_plain_values(s, p);
-        /* Where every value has an exponent, trying costs more than it gains. */
-        in_bulk = p - before > 1 || s->sample.count % 16 == 0;
-        while (is_blank(*p)) p++;
-        if (p == s->end) break;
-        if (ends_values(p)) return end_sample(s, p);
-        Text next = read_number(s, p);
-        if (!next || !(is_blank(*next) || ends_values(next) || is_sign(*next)))
-            return bad_value(s, p);
-        if (is_sign(*next)) sample_fault(s, GLUED, 0, p);
-        if (!s->sample.not_pixels) weigh_value(s, p, next);
-        p = next;
-    }
-    return p;
-}
-
-static Text read_pair(Scanner *s, Text p) {
-    Field *field = &s->fields[s->sample.field];
-    uint64_t whole;
-    while (is_blank(*p)) p++;
-    if (p == s->end) return p;
-    if (ends_values(p)) return end_sample(s, p);
-    Text colon = read_whole(p, &whole);
-    Text next = colon > p && *colon == ':' ? read_number(s, colon + 1) : NULL;
-    if (!next || !(is_blank(*next) || ends_values(next))) return bad_value(s, p);
-    Int index = whole > INT64_MAX ? INT64_MAX : (Int)whole, count = s->sample.count++;
-    if (index > field->census.highest) field->census.highest = index;
-    if (index < field->census.lowest) field->census.lowest = index;
-    if (field->is_sparse && index >= field->dim) sample_fault(s, INDEX_RANGE, index, p);
-    Int slot = count < MAX_PAIRS ? count : MAX_PAIRS;
-    if (slot && (uint32_t)index <= s->indices[slot - 1]) s->sample.unsorted = true;
-    s->indices[slot - (slot == MAX_PAIRS)] = (uint32_t)index;
-    return next;
-}
-
-/* Values are read as they look, not as they were declared, so that the census is of the file. */
-static Text read_first_value(Scanner *s, Text p) {
-    while (is_blank(*p)) p++;
-    if (p == s->end) return p;
-    if (ends_values(p)) return end_sample(s, p);
-    s->state = *skip_digits(p) == ':' ? SPARSE : DENSE;
-    return p;
-}
 
 /* ---- Fields ---- */
 
@@ -471,9 +175,11 @@ static Text start_row(Scanner *s, Text p) {
 static void track_gaps(Scanner *s, Int index) {
     Field *field = &s->fields[index];
     if (field->last_line == s->line) {
-        if (field->here.open_gap && field->here.rows) emit(s, HOLE, field->here.open_gap, index, 0);
-        field->here.open_gap = 0;
-        field->here.rows++;
+        /* A gap before the only sample is no hole: a label may stand on any row. */
+        if (field->here.rows++ && field->here.open_gap) {
+            emit(s, HOLE, field->here.open_gap, index, 0);
+            field->here.open_gap = 0;
+        }
         return;
     }
     if (!field->here.first_gap) field->here.first_gap = s->line;

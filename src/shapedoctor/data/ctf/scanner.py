@@ -177,7 +177,7 @@ def _blocks(file: BufferedReader) -> Iterator[tuple[memoryview, bool]]:
 
 def _events(scanner: int, block: memoryview, is_last: bool) -> Iterator[Iterable[Event]]:
     library, start = _library(), 0
-    text = ctypes.byref(ctypes.c_char.from_buffer(block.obj))  # type: ignore[arg-type]
+    text = ctypes.byref(ctypes.c_char.from_buffer(block.obj))
     while start >= 0:
         start = library.ctf_scan(scanner, text, start, len(block), is_last)
         size = library.ctf_totals(scanner).contents.events * _EVENT.size

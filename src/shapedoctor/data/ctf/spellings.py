@@ -48,13 +48,14 @@ def read_fault(kind: int, block: bytes, at: int) -> tuple[str, bytes]:
     before = block[max(at - _CONTEXT, 0) : at].rpartition(b"\n")[2]
     after = block[at : at + _CONTEXT].partition(b"\n")[0]
     if kind == Kind.JUNK:
-        if not _LONE_CR.search(before):
-            return _reason(_LINES, before + after), after
-        return "lone_cr", after
+        reason = "lone_cr" if _LONE_CR.search(before) else _reason(_LINES, before + after)
+        return reason, before + after if before.isdigit() else after
     if kind == Kind.FIELD_TWICE:
         return "lone_cr" if _LONE_CR.search(before) else "", after
     if kind == Kind.NO_NAME:
-        return "pipe_in_comment" if before[:-1].rpartition(b"|")[2][:1] == b"#" else "", after
+        if before[:-1].rpartition(b"|")[2].startswith(b"#"):
+            return "pipe_in_comment", after
+        return "" if after[:1].isascii() else "foreign_name", after
     after = after.partition(b"|")[0]
     return _reason(_VALUES, after) if kind == Kind.BAD_VALUE else "", after
 
@@ -88,5 +89,6 @@ def spelling_cause(reason: str) -> str | None:
         "table": tr("plain columns, as in CSV; each field needs its |name first"),
         "header": tr("a header or title line, which CTF does not have"),
         "lone_cr": tr("lines end with CR alone, and only LF ends a row"),
+        "foreign_name": tr("CNTK cannot read a field's name that is outside ASCII"),
         "pipe_in_comment": tr("a pipe inside a comment must be written |#"),
     }.get(reason)
