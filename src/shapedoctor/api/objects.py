@@ -14,7 +14,7 @@ from shapedoctor.core.usercode import Recipe, prints_to_stderr
 
 # Keras comes first: on the torch backend, its layers are torch modules too.
 _MODEL_PACKAGES = {"keras.": Kind.KERAS, "torch.nn.": Kind.TORCH, "paddle.nn.": Kind.PADDLE}
-_MODEL_BASES = {"Layer", "Module"}
+_MODEL_BASES = {"Layer", "Module", "Operation"}
 
 
 def recognise_object(value: Any) -> Target:

@@ -1,10 +1,9 @@
 """The report that the public functions return: it also knows how to show itself."""
 
 from dataclasses import dataclass, field
-from html import escape
+from typing import Any
 
 from shapedoctor.core import report as core
-from shapedoctor.core.stored import Json, to_json
 from shapedoctor.render.text import render_text
 
 
@@ -25,14 +24,18 @@ class Report(core.Report):
         if self.errors:
             raise AssertionError(str(self).rstrip())
 
-    def to_dict(self) -> Json:
+    def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
+        from shapedoctor.core.stored import to_json
+
         return to_json(self)
 
     def __repr__(self) -> str:
         return render_text(self)
 
     def _repr_html_(self) -> str:
+        from html import escape
+
         from shapedoctor.render.html import render_html
 
         # In a frame of its own, the page's styles and the notebook's leave each other alone.

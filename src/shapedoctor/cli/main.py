@@ -17,7 +17,12 @@ def main() -> int:
         args = _parse(words)
         if args.command == "run":  # The script's own exits and interrupts pass through.
             return _run(args)
-        return _run_guarded(args)
+        # A graph is many small objects that all stay alive. Collecting them often, or at exit,
+        # would take a quarter of the time of a check.
+        gc.set_threshold(200_000)
+        status = _run_guarded(args)
+        gc.freeze()
+        return status
     except CannotCheck as error:
         return _fail(str(error))
 
@@ -55,8 +60,6 @@ def _run(args: Namespace) -> int:
 
 
 def _run_guarded(args: Namespace) -> int:
-    # A model's graph is many small objects that all stay alive; collecting often only costs time.
-    gc.set_threshold(100_000)
     from shapedoctor.api.jobs import os_errors_explained
 
     try:

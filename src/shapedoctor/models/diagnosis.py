@@ -1,49 +1,39 @@
 """From a traced model to a report: one finding per cause, with suspects and proven repairs."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Sequence
 
-from shapedoctor.core.findings import Cause, Finding, Fix
+from shapedoctor.core.findings import Finding
 from shapedoctor.core.language import trn
 from shapedoctor.core.report import Report
-from shapedoctor.models import claims
-from shapedoctor.models.blame import Blame, Cure, parted
-from shapedoctor.models.dims import Role, plain
 from shapedoctor.models.exhibit import exhibit
-from shapedoctor.models.graph import Fault, Graph, Model, Node
-from shapedoctor.models.repair import Attempt, Outcome, search
-from shapedoctor.models.story import story
-
-_MOST_SUSPECTS = 5
-_MOST_EXPLAINED = 20
-"""Faults past this many are listed without a search for their cause."""
-_WEIGHTS_STILL_LOAD = 2.0
-_FAR_FETCHED = 10.0
-"""A cure this far behind the best, in log odds, would only bury the likely ones."""
+from shapedoctor.models.graph import Fault, Graph, Model
 
 
 def survey(model: Model) -> Report:
     """The shapes, and the first error as the framework would meet it, with no search."""
     graph = model.trace()
     report = _coverage([model], [graph])
-    report.findings = [_finding(fault) for fault in graph.errors[:1]]
+    report.findings = [fault.finding() for fault in graph.errors[:1]]
     report.models = [exhibit(model, graph, graph.errors[:1])]
     return report
 
 
 def diagnose(states: Sequence[Model]) -> Report:
     """Check the states of one source, such as a Caffe net's two phases. A repair must cure all."""
-    start = Attempt(states, [state.trace() for state in states])
-    explained = _explained(start) if start.errors else {}
-    report = _coverage(states, start.graphs)
+    graphs = [state.trace() for state in states]
+    explained = {}
+    if any(graph.errors for graph in graphs):
+        from shapedoctor.models.explanation import explain_errors  # A sound model does without.
+
+        explained = explain_errors(states, graphs)
+    report = _coverage(states, graphs)
     findings: dict[object, Finding] = {}
-    for state, graph in zip(states, start.graphs, strict=True):
+    for state, graph in zip(states, graphs, strict=True):
         for fault in graph.faults:
             if fault in explained:
-                findings.setdefault(_identity(fault), explained[fault][0])
+                findings.setdefault(fault.identity, explained[fault][0])
             elif fault.severity != "error" and not _follows_an_error(fault):
-                findings.setdefault(_identity(fault), _finding(fault))
+                findings.setdefault(fault.identity, fault.finding())
         faults = [fault for fault in graph.errors if fault in explained]
         if faults or not (explained or report.models):
             blamed = [node for fault in faults for node in explained[fault][1]]
@@ -63,115 +53,6 @@ def _coverage(states: Sequence[Model], graphs: Sequence[Graph]) -> Report:
     return Report(checked=list(dict.fromkeys(checked)), unchecked=list(gaps))
 
 
-def _explained(start: Attempt) -> dict[Fault, tuple[Finding, list[Node]]]:
-    """The errors that are no echoes, each as a finding and with the layer most to blame."""
-    blame_for = cache(Blame)
-    first = start.errors[0]
-    blame = blame_for(first.node.graph)
-    cures = blame.cures(first)
-    outcome = search(start, blame, cures)
-    fixes = _fixes(outcome, start, blame)
-    explained = {}
-    for number, fault in enumerate(_independent(start, outcome)):
-        if number >= _MOST_EXPLAINED:
-            explained[fault] = _finding(fault), list[Node]()
-            continue
-        blame, model = blame_for(fault.node.graph), start.model_of(fault)
-        likeliest = _by_evidence(cures, outcome) if fault is first else blame.cures(fault)
-        blamed = likeliest[0].nodes[:1] if likeliest else []
-        # A verified repair cures every fault, so later findings need only the best one.
-        own_fixes = fixes if fault is first else [fix for fix in fixes[:1] if fix.verified]
-        finding = replace(
-            _finding(fault),
-            cause=_causes(fault, likeliest, blame, model),
-            details=(*fault.details, *story(fault, blamed, blame.replay)),
-            fixes=(*own_fixes, *fault.advice),
-        )
-        explained[fault] = finding, blamed
-    return explained
-
-
-def _finding(fault: Fault) -> Finding:
-    tensors = [tensor for tensor in fault.tensors if tensor.dims is not None]
-    return Finding(
-        code=fault.code,
-        message=fault.message,
-        at=replace(
-            fault.at or fault.node.at, layer=(fault.at or fault.node.at).layer or fault.node.name
-        ),
-        severity=fault.severity,
-        shapes=tuple(plain(tensor.dims or ()) for tensor in tensors),
-        labels=tuple(tensor.name for tensor in tensors),
-        details=fault.details,
-        count=fault.count,
-        samples=fault.samples,
-        fixes=fault.advice,
-    )
-
-
-def _identity(fault: Fault) -> object:
-    """The same in every state, and in every edited copy."""
-    return fault.node.name, fault.code, fault.node.at.line
-
-
 def _follows_an_error(warning: Fault) -> bool:
     """Sizes after an error are guesses, and not worth a warning."""
     return any(error.node.position < warning.node.position for error in warning.node.graph.errors)
-
-
-def _independent(start: Attempt, outcome: Outcome) -> list[Fault]:
-    """An echo is a fault that ends with another's cure or, failing a cure, shares its history."""
-    faults = list({_identity(fault): fault for fault in reversed(start.errors)}.values())
-    faults.sort(key=start.errors.index)
-    if outcome.verified:
-        needed_a_cure = {_identity(fault) for fault, _ in outcome.verified[0].steps}
-        return [fault for fault in faults if _identity(fault) in needed_a_cure]
-    kept: list[Fault] = []
-    doubted: set[object] = set()
-    for fault in faults:
-        apart = parted(fault) if len(kept) < _MOST_EXPLAINED else set()
-        doubtful = {dim for dim in apart if dim.operands} or apart
-        if doubted.isdisjoint(doubtful):
-            kept.append(fault)
-        doubted |= doubtful
-    return kept
-
-
-def _by_evidence(cures: Sequence[Cure], outcome: Outcome) -> list[Cure]:
-    """What the re-runs proved comes first; what they refuted is no suspect."""
-    proven = [(attempt.score, attempt.steps[0][1]) for attempt in outcome.verified]
-    proven += [(cure.score - 1, cure) for cure in outcome.untestable]
-    proven.sort(key=lambda scored: -scored[0])
-    return [cure for _, cure in proven] + [cure for cure in cures if cure not in outcome.refuted]
-
-
-def _causes(fault: Fault, cures: Sequence[Cure], blame: Blame, model: Model) -> tuple[Cause, ...]:
-    def candidates() -> Iterable[Cause]:
-        likely = (cure for cure in cures if cure.outlook > cures[0].outlook - _FAR_FETCHED)
-        yield from (claims.cause(cure, fault, model) for cure in likely)
-        if not cures:
-            knobs = (knob for knob in blame.suspects(fault) if knob.role is not Role.DILATION)
-            yield from (claims.bare_cause(knob, fault, model) for knob in knobs)
-
-    by_layer: dict[object, Cause] = {}
-    for cause in candidates():
-        by_layer.setdefault(cause.at.layer or cause.at, cause)
-        if len(by_layer) == _MOST_SUSPECTS:
-            break
-    return tuple(by_layer.values())
-
-
-def _fixes(outcome: Outcome, start: Attempt, blame: Blame) -> list[Fix]:
-    state = start.graphs.index(blame.graph)
-
-    def merit(attempt: Attempt) -> float:
-        keeps_weights = not claims.reshaped_weights(blame.graph, attempt.graphs[state])
-        on_input = attempt.steps[0][1].changes_input
-        return attempt.score + _WEIGHTS_STILL_LOAD * (keeps_weights and not on_input)
-
-    ranked = sorted(outcome.verified, key=merit, reverse=True)
-    fixes = [claims.verified_fix(attempt, start, blame) for attempt in ranked]
-    for cure in outcome.untestable[:1]:
-        if cure.changes and all(cure.score > attempt.score - 1 for attempt in ranked):
-            fixes.append(claims.untestable_fix(cure, blame.graph, start.models[state]))
-    return list(dict.fromkeys(fixes))

@@ -7,8 +7,6 @@ from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.exhibits import LayerShapes, ModelExhibit, WorkingSizes
 from shapedoctor.models.dims import Dim, plain
 from shapedoctor.models.graph import Fault, Graph, Model, Node
-from shapedoctor.models.sizes import working_sizes
-from shapedoctor.models.story import branches
 
 _TRACED_STRIP = 32
 
@@ -31,9 +29,15 @@ def exhibit(
         layers,
         failing=tuple(fault.node.position for fault in faults),
         blamed=tuple(node.position for node in blamed),
-        paths=tuple(_path(faults[0], line) for line in branches(faults[0])[0]) if faults else (),
+        paths=_paths(faults[0]) if faults else (),
         sizes=lambda: _strip(model, graph),
     )
+
+
+def _paths(fault: Fault) -> tuple[tuple[int, ...], ...]:
+    from shapedoctor.models.story import branches
+
+    return tuple(_path(fault, line) for line in branches(fault)[0])
 
 
 def _path(fault: Fault, line: Sequence[Dim]) -> tuple[int, ...]:
@@ -46,6 +50,8 @@ def _path(fault: Fault, line: Sequence[Dim]) -> tuple[int, ...]:
 
 
 def _strip(model: Model, graph: Graph) -> WorkingSizes | None:
+    from shapedoctor.models.sizes import working_sizes
+
     side = max((knob.value for knob in graph.image_knobs), default=0)
     if graph.replayable:
         first, last = max(min(16, side), side - 512), max(256, side + 64)

@@ -16,10 +16,20 @@ decides later which of the later faults are echoes.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
-from shapedoctor.core.findings import Cause, Detail, Edit, Fix, Location, Sample, Severity, Shape
+from shapedoctor.core.findings import (
+    Cause,
+    Detail,
+    Edit,
+    Finding,
+    Fix,
+    Location,
+    Sample,
+    Severity,
+    Shape,
+)
 from shapedoctor.core.options import Inputs
 from shapedoctor.models.dims import Dim, Dims, Formula, Knob, Role, plain
 
@@ -107,6 +117,28 @@ class Fault:
     """The records at fault, where the model names its own data."""
     checks: list[Check] = field(default_factory=list)
     """The node's requirements that do not hold; none for a fault of structure."""
+
+    @property
+    def identity(self) -> object:
+        """The same in every state of the model, and in every edited copy."""
+        return self.node.name, self.code, self.severity, self.node.at.line
+
+    def finding(self) -> Finding:
+        """What is known before any search for the cause."""
+        tensors = [tensor for tensor in self.tensors if tensor.dims is not None]
+        at = self.at or self.node.at
+        return Finding(
+            code=self.code,
+            message=self.message,
+            at=replace(at, layer=at.layer or self.node.name),
+            severity=self.severity,
+            shapes=tuple(plain(tensor.dims or ()) for tensor in tensors),
+            labels=tuple(tensor.name for tensor in tensors),
+            details=self.details,
+            count=self.count,
+            samples=self.samples,
+            fixes=self.advice,
+        )
 
 
 @dataclass(eq=False, slots=True)
