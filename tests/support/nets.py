@@ -1,47 +1,85 @@
-"""Small Caffe nets, written in a few lines."""
+"""Writes small PyTorch and Paddle models, and runs them for real to judge a diagnosis."""
+
+import runpy
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+from textwrap import dedent, indent
+
+import shapedoctor
+from shapedoctor.core.findings import Location
+from shapedoctor.core.source import SourceText
+
+_HEADERS = {
+    "torch": "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n",
+    "paddle": "import paddle\nimport paddle.nn.functional as F\nfrom paddle import nn\n",
+}
+_BASES = {"torch": "Module", "paddle": "Layer"}
 
 
-def layer(name, kind, bottoms="", block="", **settings):
-    fields = [f'name: "{name}"', f'type: "{kind}"']
-    fields += [f'bottom: "{bottom}"' for bottom in bottoms.split()] + [f'top: "{name}"']
-    if block:
-        fields += [f"{block} {{", *(f"  {key}: {value}" for key, value in settings.items()), "}"]
-    return "layer {\n" + "".join(f"  {field}\n" for field in fields) + "}\n"
+def write_net(folder, layers, forward, framework="torch", before="", parameters=""):
+    """`net.py`, with a class `Net`. In `layers` and `forward`, `; ` starts a new line."""
 
+    def body(text):
+        return indent(dedent(text).strip().replace("; ", "\n"), " " * 8)
 
-def data(*shape):
-    dims = " ".join(f"dim: {size}" for size in shape)
-    return layer("data", "Input", block="input_param", shape=f"{{ {dims} }}")
-
-
-def conv(name, bottom, kernel=3, pad=1, stride=1, width=16):
-    settings = {"num_output": width, "kernel_size": kernel, "pad": pad, "stride": stride}
-    return layer(name, "Convolution", bottom, "convolution_param", **settings)
-
-
-def pool(name, bottom, kernel=3, stride=2):
-    return layer(name, "Pooling", bottom, "pooling_param", kernel_size=kernel, stride=stride)
-
-
-def twin_branches(size=9):
-    """Pooling rounds up and convolution down, so they agree on even sizes only."""
-    branches = pool("shortcut", "data") + conv("main", "data", stride=2)
-    return data(1, 8, size, size) + branches + layer("join", "Concat", "shortcut main")
-
-
-def residual(blocks=4, size=32, **changed):
-    """Residual blocks. `changed` gives a convolution other settings: `b2_conv1={"pad": 0}`."""
-    text, last = data(1, 3, size, size) + conv("stem", "data"), "stem"
-    for block in range(1, blocks + 1):
-        first, second, total = (f"b{block}_{part}" for part in ("conv1", "conv2", "sum"))
-        text += conv(first, last, **changed.get(first, {}))
-        text += conv(second, first, **changed.get(second, {}))
-        text += layer(total, "Eltwise", f"{last} {second}")
-        last = total
-    return text
-
-
-def saved(folder, text, name="net.prototxt"):
-    path = folder / name
-    path.write_bytes(text.encode())
+    path = Path(folder) / "net.py"
+    path.write_text(
+        f"{_HEADERS[framework]}\n{dedent(before)}\n\n"
+        f"class Net(nn.{_BASES[framework]}):\n"
+        f"    def __init__(self{parameters}):\n        super().__init__()\n{body(layers)}\n\n"
+        f"    def forward(self, x):\n{body(forward)}\n",
+        encoding="utf-8",
+    )
     return path
+
+
+def run_for_real(path, shape, dtype="float32"):
+    """The output's shape; the framework's own exception if there is none."""
+    namespace = runpy.run_path(str(path))
+    framework = namespace.get("torch") or namespace["paddle"]
+    output = namespace["Net"]()(framework.ones(list(shape), dtype=getattr(framework, dtype)))
+    return tuple((output[0] if isinstance(output, tuple) else output).shape)
+
+
+@contextmanager
+def applied(edits):
+    """The files on disk hold the edits for a while."""
+    by_file = defaultdict(list)
+    for edit in edits:
+        by_file[edit.file].append(edit)
+    originals = [SourceText.read(file) for file in by_file]
+    try:
+        for source in originals:
+            Path(source.file).write_bytes(source.edited(by_file[source.file]).to_bytes())
+        yield
+    finally:
+        for source in originals:
+            Path(source.file).write_bytes(source.to_bytes())
+
+
+def checked(path, shape, dtype="float32", **settings):
+    """The report, once every verified edit in it has run for real and kept the batch size."""
+    report = shapedoctor.check(f"{path}:Net", input=",".join(map(str, shape)), **settings)
+    for fix in report.errors[0].fixes if report.errors else ():
+        if fix.verified and fix.edits:
+            with applied(fix.edits):
+                run_for_real(path, shape, dtype)
+    return report
+
+
+def repairs(finding):
+    """For each verified repair, best first: the lines that it writes, or else its title."""
+    for fix in (fix for fix in finding.fixes if fix.verified):
+        with applied(fix.edits):
+            lines = sorted({(edit.file, edit.line) for edit in fix.edits})
+            texts = [line_at(Location(*line)) for line in lines]
+        yield "; ".join(texts) or fix.title
+
+
+def best_repair(finding):
+    return next(repairs(finding))
+
+
+def line_at(location):
+    return Path(location.file).read_text("utf-8").splitlines()[location.line - 1].strip()

@@ -11,6 +11,7 @@ from typing import Any
 
 import paddle
 
+from shapedoctor.models.traced.calls import SIGNATURES
 from shapedoctor.models.traced.framework import replaced
 from shapedoctor.models.traced.recorder import Recorder
 
@@ -43,15 +44,11 @@ def functions_watched(recorder: Recorder) -> Iterator[None]:
 @cache
 def _functions() -> list[tuple[Any, str, Callable[..., Any]]]:
     def is_operation(owner: Any, name: str, value: Any) -> bool:
-        if name in _QUERIES or not inspect.isroutine(value):
-            return False
-        if owner is paddle.Tensor:
-            return (
-                name in _OPERATORS
-                or (name in vars(paddle) and not name.startswith("_"))
-                or name == "astype"
-            )
-        return not name.startswith("_") and (owner is not paddle or name in vars(paddle.tensor))
+        if name.startswith("_") or name in _QUERIES or not inspect.isroutine(value):
+            return name in _OPERATORS
+        # Paddle's top level and its tensors each hold much else, but share their operations.
+        shared = name in vars(paddle) and name in vars(paddle.Tensor)
+        return shared or name in SIGNATURES or name == "astype" or owner is paddle.nn.functional
 
     return [
         (owner, name, value)

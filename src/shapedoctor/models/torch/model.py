@@ -22,6 +22,12 @@ def load(target: Target, options: Options) -> TracedModel:
     return load_with(Torch(), target, options)
 
 
+def _emptied(module: Any, name: str, weight: Any) -> Any:
+    if type(weight) is not torch.nn.Parameter or weight.is_meta:
+        return weight
+    return torch.nn.Parameter(weight.to("meta"), weight.requires_grad)
+
+
 class Torch:
     name = "torch"
     layer_class = torch.nn.Module
@@ -42,10 +48,10 @@ class Torch:
     settings = staticmethod(settings)
 
     def weightless(self) -> Any:
-        return torch.device("meta")
+        """Buffers keep their values, as they may hold positions and indices."""
+        return torch.nn.modules.module.register_module_parameter_registration_hook(_emptied)
 
     def fill(self, model: Any) -> bool:
-        """Buffers may hold indices that the constructor worked out."""
         return False
 
     def random_state_kept(self) -> AbstractContextManager[object]:
@@ -98,7 +104,7 @@ class Torch:
     def tracing(self, model: Any, recorder: Recorder) -> Iterator[None]:
         # An embedding with `max_norm` rescales its rows as they are read.
         rescaled = [m.weight for m in model.modules() if getattr(m, "max_norm", None)]
-        changing = [] if recorder.shape_only else [*model.buffers(), *rescaled]
+        changing = [*model.buffers(), *rescaled]
         saved = [(t.data, t.data.clone()) for t in changing if self.shape(t) is not None]
         try:
             with torch.no_grad(), Watcher(recorder):

@@ -82,8 +82,13 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         return (self._stand_in(tensor) if self._is_valueless(tensor) else tensor).to(dtype)
 
     def _is_valueless(self, tensor: Any) -> bool:
-        held = id(tensor) in self._recorder.layout.weights or id(tensor) in self._stand_ins
-        return bool(held or tensor.is_meta or isinstance(tensor, torch.nn.Parameter))
+        if (
+            not tensor.is_cpu
+            or isinstance(tensor, torch.nn.Parameter)
+            or id(tensor) in self._stand_ins
+        ):
+            return True
+        return bool(id(tensor) in self._recorder.layout.weights and tensor.is_floating_point())
 
     def _mapped(self, value: Any) -> Any:
         if type(value) in (tuple, list):

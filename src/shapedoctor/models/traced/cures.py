@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from shapedoctor.core.findings import Cause
 from shapedoctor.core.language import tr
-from shapedoctor.core.wording import shape_text
-from shapedoctor.models.dims import Knob, Role
+from shapedoctor.core.wording import few, shape_text
+from shapedoctor.models.dims import Dim, Knob, Role
 from shapedoctor.models.graph import Proposal
+from shapedoctor.models.traced import editor
 from shapedoctor.models.traced.origins import Site, argument
 from shapedoctor.models.traced.sources import PythonFile
 from shapedoctor.models.traced.stacks import Frame
@@ -41,7 +42,8 @@ def with_axis(step: Step, axis: int, odds: float = CERTAIN) -> Iterator[Proposal
     else:
         message = tr("{layer} is given {shape}, which has no channel axis", **values)
     suspect = Cause(message, step.node.at)
-    yield from _appended(step, f".unsqueeze({axis})", suspect, odds - (axis == 0))
+    # A model that adds its own batch axis could then take no batch.
+    yield from _appended(step, f".unsqueeze({axis})", suspect, odds - 3 * (axis == 0))
     wider = [*shape[:axis], 1, *shape[axis:]]
     yield from _other_input(step, wider, suspect, odds - (axis != 0))
 
@@ -105,6 +107,34 @@ def with_own_batch_size(step: Step) -> Iterator[Proposal]:
         )
         title = tr("write {new} for {old}", new=new, old=old)
         yield Proposal(title, suspect, (file.replace(link.expression, new),), plausibility=CERTAIN)
+
+
+def with_true_rows(step: Step, row: Dim, sample: Dim) -> Iterator[Proposal]:
+    """The 400 of `view(-1, 400)` and of the linear layer that reads it are one mistake."""
+    readers = (
+        node
+        for node in step.node.graph.nodes
+        if any(t.dims and t.dims[-1] is row for t in node.inputs)
+    )
+    declared = [k for node in readers for k in node.knobs if k.role is Role.FAN_IN]
+    if not isinstance(row, Knob) or not declared or any(k.value != row.value for k in declared):
+        return
+    sources = step.recorder.sources
+    edits = editor.edits(sources, dict.fromkeys([row, *declared], size(sample)))
+    if edits:
+        values = {"old": row, "new": sample, "layers": few([k.node.name for k in (row, *declared)])}
+        yield Proposal(
+            tr("{old} → {new} in {layers}", **values),
+            Cause(
+                tr("{layers} expect {old} values a sample; {new} would fit", **values),
+                editor.locate(sources, row),
+            ),
+            tuple(edits),
+            costs=(
+                tr("saved weights of {layers} will no longer load", layers=declared[0].node.name),
+            ),
+            plausibility=CERTAIN,
+        )
 
 
 def _is_tensor(frame: Frame, name: str) -> bool:

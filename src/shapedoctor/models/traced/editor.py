@@ -14,7 +14,7 @@ from shapedoctor.models.dims import Dim, Knob, Role
 from shapedoctor.models.formulas import PRODUCT
 from shapedoctor.models.graph import Changes
 from shapedoctor.models.traced.origins import Link, Site, trail
-from shapedoctor.models.traced.rewrites import borrowed, rewritten
+from shapedoctor.models.traced.rewrites import borrowed, rewritten, solved_parameters
 from shapedoctor.models.traced.sources import Sources
 
 # These say what a layer computes. The other roles only have to agree with what arrives.
@@ -32,58 +32,56 @@ def locate(sources: Sources, knob: Knob) -> Location:
 def edits(sources: Sources, changes: Changes) -> list[Edit] | None:
     found: dict[tuple[str, int, int], Edit] = {}
     for knob, value in changes.items():
-        made = _change(sources, knob, value)
-        if made is None:
+        edit = next(ways(sources, knob, value), None)
+        if edit is None or found.setdefault((edit.file, edit.line, edit.column), edit) != edit:
             return None
-        for edit in made:
-            if found.setdefault((edit.file, edit.line, edit.column), edit) != edit:
-                return None
     return list(found.values())
+
+
+def ways(sources: Sources, knob: Knob, value: int) -> Iterator[Edit]:
+    """The safe edits that give a knob a value, plainest first. They differ in what else moves."""
+    yield from _ways(sources, knob, _users_trail(sources, knob), knob.value, value)
+
+
+def _ways(sources: Sources, knob: Knob, links: list[Link], old: int, new: int) -> Iterator[Edit]:
+    if links and not _is_shared(sources, knob, links, old):
+        made = rewritten(links[-1], old, new, _arriving_factors(knob))
+        if made:
+            yield links[-1].file.merged(made)
+    for link in links:
+        yield from borrowed(link, new)
+    for name, number in solved_parameters(links[-1], new) if links else ():
+        further = _users(trail(sources, name, name.value))
+        # Only an argument of this one block: a variable in a formula is likely in others too.
+        if len(further) > 1 and all(link.passed for link in further[1:]):
+            yield from _ways(sources, knob, further[1:], name.value, number)
+
+
+def _users(links: list[Link]) -> list[Link]:
+    return [link for link in links if is_user_file(link.file.source.file)]
 
 
 def _users_trail(sources: Sources, knob: Knob) -> list[Link]:
     site = knob.site() if callable(knob.site) else knob.site
-    links = trail(sources, site, knob.value) if isinstance(site, Site | Link) else []
-    return [link for link in links if is_user_file(link.file.source.file)]
+    return _users(trail(sources, site, knob.value)) if isinstance(site, Site | Link) else []
 
 
-def _change(sources: Sources, knob: Knob, value: int) -> list[Edit] | None:
-    links = _users_trail(sources, knob)
-    if not links:
-        return None
-    if not _is_shared(sources, knob, links):
-        made = rewritten(links[-1], knob.value, value, _arriving_factors(knob))
-        if made:
-            return [links[-1].file.merged(made)]
-    if knob.role in (Role.FAN_IN, Role.WIDTH, Role.EXTENT):
-        return next(filter(None, (borrowed(link, value) for link in links)), None)
-    return None
-
-
-def _is_shared(sources: Sources, knob: Knob, links: list[Link]) -> bool:
+def _is_shared(sources: Sources, knob: Knob, links: list[Link], value: int) -> bool:
     """Whether changing the number where it is written would change more than was asked."""
-    if len(links) == 1:
+    if len(links) == 1 or knob.node.type == "constructor":
         return False
-    if _read_outside_the_model(links) and knob.node.inputs:
+    if _read_outside_the_model(links):
         return True
-    if knob.role is Role.GROUPS and not _feeds_a_width(sources, knob, links):
-        return False
-    if not knob.node.inputs and knob.node.fault:  # A constructor refused it.
-        return False
     if knob.role in _DESIGN and all(link.passed for link in links):  # One block's own argument.
         return False
-    return any(other.role in _DESIGN for other in _sharers(sources, knob, links))
+    return any(other.role in _DESIGN for other in _sharers(sources, knob, links, value))
 
 
-def _feeds_a_width(sources: Sources, knob: Knob, links: list[Link]) -> bool:
-    return any(other.role is Role.WIDTH for other in _sharers(sources, knob, links))
-
-
-def _sharers(sources: Sources, knob: Knob, links: list[Link]) -> Iterator[Knob]:
+def _sharers(sources: Sources, knob: Knob, links: list[Link], value: int) -> Iterator[Knob]:
     """The knobs that other arguments take from the same place."""
     for node in knob.node.graph.nodes:
         for other in node.knobs:
-            theirs = _users_trail(sources, other) if other.value == knob.value else []
+            theirs = _users_trail(sources, other) if other.value == value else []
             ends = {link.expression for link in theirs[-1:]}
             if links[-1].expression in ends and theirs[0].expression is not links[0].expression:
                 yield other
@@ -114,7 +112,8 @@ def _is_model(node: ast.AST) -> bool:
 
 def _arriving_factors(knob: Knob) -> list[int]:
     """The sizes that were flattened into the one that this knob is compared with."""
-    for check in knob.node.broken:
+    reached = [tensor.node for tensor in knob.node.inputs]
+    for check in (check for node in (knob.node, *reached) for check in node.broken):
         for dim in check.operands:
             if dim.formula is PRODUCT and knob not in dim.operands:
                 return [factor.value or 0 for factor in _flattened(dim)]

@@ -41,7 +41,7 @@ _CODES = (
     (r"out of (range|bounds)", "index-range"),
     (r"^(cat|concat|\w?stack)", "concat"),
     (r"^(view|reshape|unflatten|split|chunk|pixel|fold)|invalid for input", "reshape"),
-    (r"^(\w*mm|matmul|mv|dot|einsum|\w*linear|\w*attention|lstm|gru|rnn)", "matmul"),
+    (r"^(\w*mm|matmul|mv|dot|einsum|\w*linear|\w*attention|lstm|gru|rnn)|be multiplied", "matmul"),
     (r"^\w*(conv|norm|prelu)|channel", "channels"),
     (r"broadcast|must match|^(expand|setitem|where)", "broadcast"),
 )  # fmt: skip

@@ -13,6 +13,8 @@ from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import tr
 from shapedoctor.core.options import Inputs
 from shapedoctor.core.wording import few, shape_text
+from shapedoctor.models.dims import Knob, Role, history
+from shapedoctor.models.graph import Graph
 from shapedoctor.models.traced.layout import Layout
 
 _MOST_VALUES = 2**31
@@ -23,6 +25,7 @@ _BY_NAME = (
     (r"padding_mask", "bool", 0),
     (r"ids$|^tokens$|^idx$|attention_mask$|^len(gth)?s$", "int64", 1),
 )
+_READS_AXES = re.compile("flatten|view|reshape|cat|mean|sum|transpose|permute", re.IGNORECASE)
 _SIDES = {1: "LENGTH", 2: "HEIGHT,WIDTH", 3: "DEPTH,HEIGHT,WIDTH"}
 
 
@@ -105,6 +108,21 @@ def flat_input(layout: Layout) -> Inputs | None:
     if rule == "linear" and values["in_features"] and parameters(layout.model)[1] == 1:
         return {"0": (_BATCH, values["in_features"])}
     return None
+
+
+def owes_nothing_to_a_guess(graph: Graph) -> bool:
+    """Whether the faults, if any, would also be there with more axes or other sizes."""
+    first = next((node for node in graph.nodes if node.params), None)
+    if first is None or not graph.errors:
+        return first is not None
+    between = graph.nodes[first.position : graph.errors[-1].node.position]
+    checks = [check for fault in graph.errors for check in fault.checks]
+    sizes = history(dim for check in checks for dim in check.operands)
+    return (
+        all(fault.checks for fault in graph.errors)
+        and not any(isinstance(dim, Knob) and dim.role is Role.INPUT for dim in sizes)
+        and not any(_READS_AXES.search(node.type) for node in between)
+    )
 
 
 def unstated(layout: Layout, name: str) -> CannotCheck:

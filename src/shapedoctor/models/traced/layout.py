@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from inspect import getattr_static
 from itertools import takewhile
 from typing import Any
 
@@ -39,7 +40,9 @@ class Layout:
 
     def is_leaf(self, layer: Any) -> bool:
         """Whether to record the layer as one call, and not the calls that it makes."""
-        if not is_stock(self.framework, type(layer).forward) or "forward" in vars(layer):
+        if not is_stock(
+            self.framework, getattr_static(type(layer), "forward")
+        ) or "forward" in vars(layer):
             return False
         return not any(True for _ in layer.children()) or bool(self.framework.settings(layer))
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import islice
 from math import prod
 
 from shapedoctor.core.errors import CannotCheck
@@ -14,7 +15,7 @@ from shapedoctor.core.language import tr
 from shapedoctor.core.options import Inputs, Options
 from shapedoctor.core.targets import Target
 from shapedoctor.core.wording import shape_text
-from shapedoctor.models.dims import Knob, Role, history
+from shapedoctor.models.dims import Knob
 from shapedoctor.models.graph import Changes, Graph
 from shapedoctor.models.traced import editor, failures, inputs
 from shapedoctor.models.traced.builders import Built, FromRecipe, Live
@@ -25,6 +26,7 @@ from shapedoctor.models.traced.sources import Sources
 from shapedoctor.models.traced.stacks import users_line
 
 MOST_REAL_WEIGHTS = 1_000_000_000
+_MOST_WAYS = 3
 
 
 def load_with(framework: Framework, target: Target, options: Options) -> TracedModel:
@@ -47,6 +49,9 @@ class TracedModel:
     _ids: set[str] = field(default_factory=set)
     """The inputs that turned out to need integers."""
     _assumed: Inputs | None = None
+    _copies: dict[tuple[Edit, ...], TracedModel] = field(init=False, default_factory=dict)
+    _tried: Graph | None = field(init=False, default=None)
+    """What `edits` saw when it ran this copy."""
 
     @property
     def name(self) -> str:
@@ -62,6 +67,8 @@ class TracedModel:
     def trace(self, inputs: Inputs | None = None) -> Graph:
         if self._built.refusal:
             return self._built.refusal
+        if self._tried and not inputs:
+            return self._tried
         usual = self.options.inputs or self._assumed
         if not (usual or inputs):
             return self._traced_on_own_input()
@@ -71,20 +78,26 @@ class TracedModel:
         return editor.locate(self.sources, knob)
 
     def edits(self, changes: Changes) -> Sequence[Edit] | None:
-        return editor.edits(self.sources, changes)
+        """Where a number can be written in several ways, the first after which the model runs."""
+        if len(changes) != 1:
+            return editor.edits(self.sources, changes)
+        [(knob, value)] = changes.items()
+        ways = list(dict.fromkeys(islice(editor.ways(self.sources, knob, value), _MOST_WAYS)))
+        if len(ways) > 1:
+            return [next(filter(self._cures, ways), ways[0])]
+        return ways or None
 
     def edited(self, edits: Sequence[Edit]) -> TracedModel:
-        return replace(self, sources=self.sources.edited(edits))
+        ready = self._copies.pop(tuple(edits), None)
+        return ready or replace(self, sources=self.sources.edited(edits))
 
     def input_names(self) -> tuple[list[str], int]:
         """The parameters of `forward`, and how many of them have no default."""
         return ([], 1) if self._built.refusal else inputs.parameters(self._layout.model)
 
-    def weights(self) -> dict[str, tuple[int, ...]]:
-        """By the keys of the state dict, without those that wait for a first input."""
-        framework = self.builder.framework
-        shapes = {key: framework.shape(weight) for key, weight in self._state().items()}
-        return {key: shape for key, shape in shapes.items() if shape is not None}
+    def weights(self) -> dict[str, tuple[int, ...] | None]:
+        """By the keys of the state dict. None for one that waits for its first input."""
+        return {key: self.builder.framework.shape(weight) for key, weight in self._state().items()}
 
     def tied_weights(self) -> list[list[str]]:
         keys = defaultdict(list)
@@ -94,6 +107,15 @@ class TracedModel:
 
     def locate_layer(self, name: str) -> Location:
         return users_line(self._layout.birth(name), name)
+
+    def _cures(self, edit: Edit) -> bool:
+        try:
+            copy = self.edited([edit])
+            copy._tried = copy.trace()
+        except CannotCheck:
+            return False
+        self._copies[edit,] = copy
+        return not copy._tried.errors
 
     def _state(self) -> dict[str, object]:
         return self.builder.framework.state(self._layout.model)
@@ -113,7 +135,7 @@ class TracedModel:
         """None for a model that is too large to be given weights."""
         if not self._built.weightless:
             return self._layout
-        if sum(map(prod, self.weights().values())) > MOST_REAL_WEIGHTS:
+        if sum(prod(shape or ()) for shape in self.weights().values()) > MOST_REAL_WEIGHTS:
             return None
         if self.builder.framework.fill(self._layout.model):
             return self._layout
@@ -153,13 +175,7 @@ class TracedModel:
             graph = self._traced(self._by_name(guess))
         except CannotCheck:
             return None
-        first = next((node for node in graph.nodes if node.params), None)
-        sizes = history(
-            d for fault in graph.errors for check in fault.checks for d in check.operands
-        )
-        from_input = any(isinstance(dim, Knob) and dim.role is Role.INPUT for dim in sizes)
-        unexplained = any(not fault.checks for fault in graph.errors)
-        return None if first is None or first.fault or from_input or unexplained else graph
+        return graph if inputs.owes_nothing_to_a_guess(graph) else None
 
     def _traced(self, shapes: Inputs) -> Graph:
         """Shape-only where that settles the matter; past a fault, carry on to find others."""
@@ -178,7 +194,8 @@ class TracedModel:
     def _real_run(self, shapes: Inputs, shape_only: Pass | None) -> Pass:
         if self._real_layout is not None:
             return self._run(self._real_layout, shapes, False)
-        if shape_only is not None and shape_only.error is not None:
+        # Some shape-only kernels take fewer dtypes than the real ones.
+        if shape_only and shape_only.error and "dtype" not in str(shape_only.error):
             return shape_only
         message = tr(
             "{name} needs a real pass, and has more than {most:,} weights",

@@ -133,11 +133,16 @@ def _variable(sources: Sources, link: Link, name: str) -> Link | None:
     if isinstance(scope, ast.FunctionDef | ast.Lambda):
         defaults = _defaults(scope.args)
         if name in defaults:
-            return None if values else _parameter(sources, link, name, defaults[name])
+            given = _parameter(sources, link, name, defaults[name])
+            if not values or (given and given.value == link.value):
+                return given
         values = values or _assigned(link.file.tree, name)
     if not values:
         return _imported(sources, link, name)
-    return link.to(values[0]) if len(values) == 1 and values[0] else None
+    written = [link.to(value) for value in values if value]
+    if len(values) > 1:  # On different branches, perhaps.
+        written = [other for other in written if other.value == link.value]
+    return written[0] if len(written) == 1 else None
 
 
 def _parameter(sources: Sources, link: Link, name: str, default: ast.expr | None) -> Link | None:

@@ -19,8 +19,8 @@ from shapedoctor.models.traced.framework import Framework, leaves
 from shapedoctor.models.traced.layout import Layout
 from shapedoctor.models.traced.rules import RULES
 from shapedoctor.models.traced.rules.axes import guessed
-from shapedoctor.models.traced.stacks import Frame, Stack, is_ours, outwards
-from shapedoctor.models.traced.steps import Step, size
+from shapedoctor.models.traced.stacks import Frame, Stack, birth_of, is_ours, outwards
+from shapedoctor.models.traced.steps import Complaint, Step, size
 
 # What a rule raises on arguments of a form that it does not know.
 _UNFORESEEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -62,6 +62,7 @@ class Recorder:
         self._carry_on_from = carry_on_from
         self._known: dict[int, tuple[weakref.ref[Any], Tensor]] = {}
         self._entered: list[_Entered] = []
+        self._failed_lines: set[object] = set()
         self._counted: set[int] = set()
         self._thread: int | None = threading.get_ident()
 
@@ -193,28 +194,38 @@ class Recorder:
     def _run(self, step: Step, run: Callable[[], Any]) -> Any:
         complaint = step.complaint
         try:
-            if complaint and complaint.code == "too-small" and self.framework.runs_empty_maps:
+            empty = complaint and complaint.code == "too-small" and self.framework.runs_empty_maps
+            if empty and step.call.rule != "pooling":  # A convolution would read out of bounds.
                 raise EmptyMap
             result = run()
+            if empty and min(self.tensors(result)[0].shape) < 1:
+                raise EmptyMap
         except (Exception, EmptyMap) as error:
             start = self._carry_on_from
             if not (complaint and step.prediction) or start is None or step.node.position < start:
                 self.raised = error, step
                 raise
-            step.fail(complaint)
+            self._fail_once(step, complaint)
             result = self._stand_in(step)
         else:
+            self.doubted = self.doubted or (step if complaint else None)
             self._withdraw(step)
         self._record(step, self.tensors(result))
         if step.batch_loss:
             self.batch_losses.append(step)
         return result
 
+    def _fail_once(self, step: Step, complaint: Complaint) -> None:
+        """A mistake in a block's class shows in every such block, and is still one mistake."""
+        birth = [frame.line for frame in birth_of(step.call.layer) if frame.is_users]
+        place = step.node.at.file, step.node.at.line, complaint.code, *birth[:2]
+        if place in self._failed_lines and complaint.code != "concat":
+            self._withdraw(step)
+        else:
+            step.fail(complaint)
+        self._failed_lines.add(place)
+
     def _withdraw(self, step: Step) -> None:
-        """The call worked, so whatever a rule held against it was wrong."""
-        if step.complaint:
-            self.doubted = self.doubted or step
-            step.complaint = None
         if step.node.broken:
             self.graph.checks = [
                 check for check in self.graph.checks if check.node is not step.node
@@ -257,7 +268,7 @@ class Recorder:
         node = self.graph.add(name, "Parameter", replace(at, layer=name))
         dims = tuple(
             node.knob(
-                f"shape[{axis}]", Role.EXTENT, n, partial(self.layout.weight_site, name, axis)
+                f"shape[{axis}]", Role.FAN_IN, n, partial(self.layout.weight_site, name, axis)
             )
             for axis, n in enumerate(shape)
         )

@@ -34,24 +34,39 @@ def rewritten(link: Link, old: int, new: int, factors: Sequence[int] = ()) -> li
     return [file.replace(expression, str(new))] if is_literal(expression) else None
 
 
-def borrowed(link: Link, new: int) -> list[Edit] | None:
-    """Use what a neighbouring layer is given: `planes` where `inplanes` was typed."""
-    if new < _TELLING or link.omitted or link.index is not None or is_literal(link.expression):
-        return None
+def borrowed(link: Link, new: int) -> Iterator[Edit]:
+    """Use what a neighbouring layer is given, nearest first: `planes` where `inplanes` stood."""
     file, here = link.file, link.expression
+    if link.omitted or link.index is not None or is_literal(here):
+        return
     scope = file.scope(here)
     given = [
         value
         for call in ast.walk(scope)
-        if isinstance(call, ast.Call) and call.lineno <= here.lineno
+        if isinstance(call, ast.Call) and new >= _TELLING
         for value in [*call.args, *(word.value for word in call.keywords)]
         if not is_literal(value) and file.scope(value) is scope
     ]
-    fitting = [value for value in given if _is(link.frame.evaluate(value), new)]
-    if not fitting:
-        return None
-    nearest = min(fitting, key=lambda v: (v.lineno >= here.lineno, abs(here.lineno - v.lineno)))
-    return [file.replace(here, file.text(nearest))]
+    given.sort(key=lambda value: (value.lineno >= here.lineno, abs(here.lineno - value.lineno)))
+    texts = [file.text(value) for value in given if _is(link.frame.evaluate(value), new)]
+    keyword = getattr(file.parents[here], "arg", None)
+    if keyword and _is(link.frame.variables.get(keyword), new):
+        texts.insert(0, keyword)
+    yield from (file.replace(here, text) for text in dict.fromkeys(texts))
+
+
+def solved_parameters(link: Link, new: int) -> Iterator[tuple[Link, int]]:
+    """Each parameter in a formula, such as `int(width * scale)`, with the value to give it."""
+    frame, old = link.frame, link.value
+    if link.omitted or type(old) is not int or isinstance(link.expression, ast.Name):
+        return
+    for name in (node for node in ast.walk(link.expression) if isinstance(node, ast.Name)):
+        now = frame.variables.get(name.id)
+        for number in _guesses(now, old, new) if type(now) is int else ():
+            trial = replace(frame, variables={**frame.variables, name.id: number})
+            if _is(trial.evaluate(link.expression), new):
+                yield replace(link, expression=name), number
+                break
 
 
 def _is(value: object, number: int) -> bool:

@@ -12,7 +12,7 @@ from shapedoctor.core.language import tr
 from shapedoctor.models.dims import Formula, history, plain
 from shapedoctor.models.formulas import WINDOW_TRANSPOSED
 from shapedoctor.models.graph import Proposal, Tensor
-from shapedoctor.models.traced.cures import LIKELY, POSSIBLE, operands_of
+from shapedoctor.models.traced.cures import CERTAIN, POSSIBLE, operands_of
 from shapedoctor.models.traced.stacks import Frame
 from shapedoctor.models.traced.steps import Step, size
 
@@ -51,7 +51,7 @@ def resized(step: Step) -> Iterator[Proposal]:
             Cause(tr("upsampling does not give back the size that went down"), step.node.at),
             tuple(sorted(distinct, key=lambda edit: (edit.file, edit.line, edit.column))),
             costs=(tr("repeats or drops rows at sizes that failed"),),
-            plausibility=LIKELY if by_one and _was_rounded(step) else 2 * POSSIBLE,
+            plausibility=CERTAIN if by_one and _was_rounded(step) else 2 * POSSIBLE,
         )
 
 

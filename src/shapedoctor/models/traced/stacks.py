@@ -20,6 +20,12 @@ _ARITHMETIC = (
 )  # fmt: skip
 
 
+def _is_arithmetic(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return getattr(node.func, "id", None) in ("int", "round", "min", "max")
+    return isinstance(node, _ARITHMETIC)
+
+
 class _AsItWas:
     """An object with the counters that it had: `self.inplanes` moves on with every block."""
 
@@ -75,7 +81,7 @@ class Frame:
 
     def evaluate(self, expression: ast.expr) -> Any:
         """The value that plain arithmetic had in this frame. None for anything else."""
-        if not all(isinstance(part, _ARITHMETIC) for part in ast.walk(expression)):
+        if not all(map(_is_arithmetic, ast.walk(expression))):
             return None
         try:
             code = compile(ast.Expression(expression), "<string>", "eval")

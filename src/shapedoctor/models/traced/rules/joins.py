@@ -7,7 +7,7 @@ from itertools import zip_longest
 from shapedoctor.core.language import tr
 from shapedoctor.core.wording import shape_text
 from shapedoctor.models.dims import Dim, Dims, plain
-from shapedoctor.models.formulas import SUM, broadcastable, equal
+from shapedoctor.models.formulas import SUM, broadcastable, divisible, equal
 from shapedoctor.models.graph import Tensor
 from shapedoctor.models.traced import skips
 from shapedoctor.models.traced.steps import Prediction, Step, size
@@ -91,6 +91,29 @@ def matmul(step: Step) -> Prediction:
         step.complain("matmul", message)
         return None
     return [(*_widest(left[:-2], right[:-2]), *left[-2:-1], *right[1:][-1:])]
+
+
+def scaled_attention(step: Step) -> Prediction:
+    query, key, value = (step.dims(name) for name in ("query", "key", "value"))
+    length = 1 if step.recorder.framework.name == "paddle" else len(key) - 2
+    shared = divisible if step.get("enable_gqa") else broadcastable
+    others = [axis for axis in range(len(key) - 1) if axis != length]
+    fits = [
+        _all_hold(step, equal, [(query[-1], key[-1]), (key[length], value[length])]),
+        _all_hold(
+            step, shared, [(query[axis], dims[axis]) for dims in (key, value) for axis in others]
+        ),
+    ]
+    if not all(fits):
+        message = tr(
+            "{layer} gets queries of {query}, keys of {key} and values of {value}",
+            layer=step.name,
+            query=shape_text(plain(query)),
+            key=shape_text(plain(key)),
+            value=shape_text(plain(value)),
+        )
+        step.complain("matmul/attention", message)
+    return None if step.complaint else [(*query[:-1], value[-1])]
 
 
 def _parts(step: Step) -> list[Tensor]:

@@ -75,6 +75,7 @@ def _free_batch(step: Step, wanted: list[int], fits: bool) -> Prediction:
         key=lambda axis: abs(log(prod(map(size, source[axis:])) / size(row))),
     )
     sample = step.product(source[first:])
+    cure = partial(cures.with_true_rows, step, row, sample)
     if not fits:
         step.holds(equal, sample, row)
         message = tr(
@@ -84,8 +85,8 @@ def _free_batch(step: Step, wanted: list[int], fits: bool) -> Prediction:
             row=row,
             sample=sample,
         )
-        step.complain("reshape", message)
-        return None
+        step.complain("reshape", message, cure)
+        return [(step.product(source[:first]), *knobs)]
     rows = step.node.derive(QUOTIENT, step.product(source), row)
     message = tr(
         "{layer} turns a batch of {batch} into {rows}: a sample holds {sample} values, not {row}",
@@ -95,7 +96,7 @@ def _free_batch(step: Step, wanted: list[int], fits: bool) -> Prediction:
         sample=sample,
         row=row,
     )
-    step.batch_loss = Complaint("reshape/batch", message), (sample, row)
+    step.batch_loss = Complaint("reshape/batch", message, cure), (sample, row)
     return [(rows, *knobs)]
 
 

@@ -173,6 +173,22 @@ def _with_channels(step: Step, count: int, width: Dim) -> Dims:
     return tuple(dims)
 
 
+def _within_half(pad: int, kernel: int) -> bool:
+    return pad <= kernel // 2
+
+
+def _limit_padding(step: Step, pads: Sequence[Dim], kernels: Sequence[Dim]) -> None:
+    for pad, kernel in dict.fromkeys(zip(pads, kernels, strict=True)):
+        if not step.holds(_within_half, pad, kernel):
+            message = tr(
+                "{layer} pads by {pad}, more than half its window of {kernel}",
+                layer=step.name,
+                pad=pad,
+                kernel=kernel,
+            )
+            step.complain("graph/padding", message)
+
+
 def _slide(
     step: Step,
     dims: Dims,
@@ -191,6 +207,8 @@ def _slide(
     pads = [Dim(0)] * count if style == "valid" else step.per_axis("padding", Role.PAD, count, 0)
     dilates = step.get("dilation") is not None or "conv" in str(step.call.rule)
     dilations = step.per_axis("dilation", Role.DILATION, count) if dilates else [Dim(1)] * count
+    if step.call.rule == "pooling" and step.recorder.framework.name == "torch":
+        _limit_padding(step, pads, kernels)
     windows = zip(extent, kernels, strides, pads, dilations, strict=True)
     made = [step.node.derive(formula, *window) for window in windows]
     if all([step.node.require(positive, side) for side in made]):  # noqa: C419
