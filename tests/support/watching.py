@@ -3,6 +3,7 @@
 This file is also the server: it imports the framework, then forks once for each request.
 """
 
+import gc
 import json
 import os
 import signal
@@ -15,6 +16,7 @@ from importlib import import_module
 from pathlib import Path
 
 TIMEOUT = 120
+OURS = ("cli.commands", "watch.run", "watch.hooks", "watch.crash")
 
 
 @dataclass
@@ -82,8 +84,9 @@ def line_of(script, marker):
 
 
 def _serve():
-    for module in sys.argv[1:]:
+    for module in (*sys.argv[1:], *(f"shapedoctor.{name}" for name in OURS)):
         import_module(module)
+    gc.freeze()  # Or each fork would spend a second collecting the framework as it ends.
     for line in sys.stdin:
         if not (child := os.fork()):
             return _start(**json.loads(line))

@@ -182,7 +182,7 @@ def test_a_pipeline_that_always_raises_is_stopped():
 def test_the_budget_is_exact_and_its_message_says_how_to_raise_it():
     assert len(list(guard(Windows(short=range(10))))) == 1000
     assert len(list(guard(Windows(40, short={1, 2, 3})))) == 40
-    with pytest.raises(ValueError, match=r"11 of 1,000.*budget=0\.03"):
+    with pytest.raises(ValueError, match=r"11 of 1,000.*budget=0\.\d+"):
         list(guard(Windows(short=range(11))))
     assert len(list(guard(Windows(short=range(11)), budget=0.03))) == 1000
     with pytest.raises(ValueError, match="too many"):

@@ -108,7 +108,11 @@ def test_skip_bad_finishes_the_epoch_and_says_what_it_replaced(pytorch, loader):
 
 def test_skip_bad_stops_a_broken_pipeline(pytorch):
     watched = pytorch.run(train(bad="range(0, 401, 4)"), flags=["--skip-bad"])
-    assert (watched.code, watched.finding["code"]) == (1, "sample/stopped")
+    assert watched.code == 1
+    assert [finding["code"] for finding in watched.findings] == [
+        "sample/stopped",
+        "sample/replaced",
+    ]
 
 
 def test_ragged_data_is_left_to_its_collate_function_or_its_buckets(pytorch):

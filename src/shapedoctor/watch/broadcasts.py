@@ -46,7 +46,7 @@ class Broadcasts:
 
     def _loss(self, name: str, first: int, loss: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = loss(*args, **kwargs)
-        operands = [value for value in (*args[first:], *kwargs.values()) if hasattr(value, "ndim")]
+        operands = [value for value in (*args[first:], *kwargs.values()) if _has_rank(value)]
         if len(operands) > 1 and operands[0].ndim != operands[1].ndim:
             self._compare(name, operands[0], operands[1])
         return result
@@ -62,6 +62,11 @@ class Broadcasts:
             return
         self._seen.add(at)
         self._warn(_finding(loss or tr("a subtraction"), shapes, at))
+
+
+def _has_rank(value: object) -> bool:
+    """The stand-ins of `torch.fx` have every attribute, but no number in it."""
+    return isinstance(getattr(value, "ndim", None), int)
 
 
 def _pairs_all(short: tuple[int, ...], long: tuple[int, ...]) -> bool:

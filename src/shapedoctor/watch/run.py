@@ -60,8 +60,9 @@ def _explain(error: Exception, watcher: Watcher, session: Session) -> None:
     if hooks and any(cause in hooks.loaders.explained for cause in _chain(error)):
         return
     frames = hooks.frames_of(error) if hooks else list(walk_tb(error.__traceback__))
+    latest = hooks.loaders.latest if hooks else None
     try:
-        findings = crash_findings(error, frames, hooks and hooks.loaders.latest, session.options)
+        findings = crash_findings(error, frames, latest, session.options)
     except Exception as ours:  # The script's exit code must not be lost to it.
         say(tr("could not explain the crash: {error}", error=error_text(ours)))
     else:

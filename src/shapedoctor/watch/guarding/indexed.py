@@ -52,12 +52,11 @@ class IndexedKeeper(Keeper):
         return sample if reading.is_good else self._mend(index, reading)
 
     def _index(self, key: Any) -> int | None:
-        """None for a slice or a column's name, which is not one sample."""
+        """None for a slice, a column's name or an index past the end: none of them is a sample."""
         try:
-            index = operator.index(key)
-        except TypeError:
+            return range(len(self.dataset))[operator.index(key)]
+        except (TypeError, IndexError):
             return None
-        return range(len(self.dataset))[index]  # An index past the end is no bad sample.
 
     def _learn(self, *, aside: bool) -> None:
         if seen := probe(self.dataset, self.indices, aside=aside):
@@ -105,7 +104,7 @@ class IndexedKeeper(Keeper):
     def _keep_to_budget(self, index: int) -> None:
         total = len(self.indices)
         if self.ledger.lasting > self.rules.allowance(total) or not self.rules.budget:
-            self.stop(max(self.ledger.lasting, 1), total)
+            self.stop(max(self.ledger.lasting, 1), total, self._drawn_bad / max(self._drawn, 1))
         if index not in self._met and self.rules.budget < 1:
             self._drawn += _SPOT_CHECKS
             self._drawn_bad += sum(not other.is_good for other in self._draws(~index, _SPOT_CHECKS))

@@ -41,8 +41,9 @@ class Keeper:
     def refuse(self, bad: Reading, index: int, worker: int | None = None) -> NoReturn:
         raise BadSample(f"{self.ledger.place(index, worker)}: {bad.problem.text}") from bad.error
 
-    def stop(self, bad: int, among: int) -> NoReturn:
-        enough = min(1, ceil(200 * bad / among) / 100)
+    def stop(self, bad: int, among: int, estimate: float = 0) -> NoReturn:
+        """`estimate` is the share in the whole dataset, if `bad` are only those met so far."""
+        enough = min(1, ceil(200 * max(bad / among, estimate)) / 100)
         raise BadSample(
             tr(
                 "too many samples of {name} are bad: {bad} of {among}, where the budget is "

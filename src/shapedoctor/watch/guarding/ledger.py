@@ -59,9 +59,9 @@ class Ledger:
         self.lasting = 0
         self._journal = Journal[Entry]()
         self._entries: dict[tuple[int | None, int], Entry] = {}
-        # It runs in this process only: when the guard is collected, or at exit, even of a child.
+        # It runs in this process only: when the guard is collected, or after the workers end.
         arguments = self._journal, self._entries, name, total, conclude
-        self.close: Callable[[], object] = Finalize(self, _close, arguments, exitpriority=0)
+        self.close: Callable[[], object] = Finalize(self, _close, arguments, exitpriority=-1)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "close"}
