@@ -278,6 +278,6 @@ def _rare(net):
 
 
 _GROWERS = (
-    *[_convolution, _pooling] * 4, *[_neuron, _join, _view, _loss] * 2, _normalisation, _scale, _product,
-    _slice, _crop, _recurrent, _rare,
+    *[_convolution, _pooling] * 4, *[_neuron, _join, _view, _loss] * 2, _normalisation,
+    _scale, _product, _slice, _crop, _recurrent, _rare,
 )  # fmt: skip

@@ -1,5 +1,7 @@
 """Text that Caffe cannot read: where, what was meant, and a repair that Caffe accepts."""
 
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -87,6 +89,7 @@ SLIPS = [
     (slipped("num_output: 4", "num_output: 4.0"), "syntax/value", 14, 17, "mean 4"),
     (slipped("false", "FALSE"), "syntax/value", 19, 16, "mean false"),
     (slipped("MAX", "MAX pool: MAX"), "syntax/repeated", 28, 15, "already set on line 28"),
+    (slipped("MAX", "MAX, pool: MAX,"), "syntax/repeated", 28, 16, "already set"),
     (V1_POOL, "syntax/format", 24, 9, "needs a `layer` block"),
     (V1_POOL.replace('"Pooling"', "POOLING"), "syntax/format", 22, 1, "both"),
     ("\ufeff" + NET, "syntax/bom", 1, 1, "byte order mark"),
@@ -131,12 +134,23 @@ def test_unusual_text_that_caffe_reads_gives_caffes_shapes():
         assert (verdict.ok, verdict.shapes) == (True, ours), text
 
 
+def test_randomly_damaged_text_passes_only_if_caffe_builds_it(check):
+    draw, texts = random.Random(0), []
+    for _ in range(200):
+        text = draw.choice([NET, *UNUSUAL])
+        at = draw.randrange(len(text))
+        new = draw.choice([*"{}[]<>:,;\"'#\n-0.： \\x", "", ""])
+        texts.append(text[:at] + new + text[at + draw.choice([0, 1, 3]) :])
+    verdicts = judge(texts, fillers=True)
+    assert 20 < sum(verdict.ok for verdict in verdicts) < 180
+    for text, verdict in zip(texts, verdicts, strict=True):
+        assert (check(text).exit_code == 0) == verdict.ok, text
+
+
 def test_one_repair_covers_several_slips_and_the_fault_behind_them(check, repaired):
-    text = (
-        NET.replace("kernel_size", "kernal_size").replace("MAX", "max").replace("dim: 8", "dim: 1")
-    )
+    text = NET.replace("bottom", "botom").replace("MAX", "max").replace("dim: 8", "dim: 1")
     report = check(text)
-    assert [error.family for error in report.errors] == ["syntax"] * 3 + ["too-small"]
+    assert [error.family for error in report.errors] == ["syntax"] * 2 + ["too-small"]
     assert not check(repaired(report)).errors
 
 
@@ -162,8 +176,9 @@ def test_a_slip_with_no_clear_intent_leaves_the_layers_unchecked(check):
         ("a shopping list\n", "no Caffe net"),
         ("# layer {}\n", "no Caffe net"),
         (NET.encode("utf-16-le").decode(), "UTF-16"),
+        ("# old\r" + NET.replace("\n", "\r"), "CR alone"),
     ],
-    ids=["nesting", "size", "prose", "comment", "utf-16"],
+    ids=["nesting", "size", "prose", "comment", "utf-16", "cr"],
 )
 def test_what_is_no_net_is_refused_in_one_line(check, text, words):
     with pytest.raises(CannotCheck, match=words):

@@ -49,10 +49,13 @@ def test_old_weights_have_ones_in_front(check, tmp_path):
     def field(number, content):
         return bytes([number << 3 | 2, len(content)]) + content
 
-    blobs = [bytes([8, 1, 16, 1, 24, rows, 32, columns]) for rows, columns in ((5, 6), (1, 5))]
+    blobs = [
+        bytes([8, 1, 16, 1, 24, rows, 32, columns]) + field(5, bytes(4 * rows * columns))
+        for rows, columns in ((3, 2), (1, 3))
+    ]
     path = tmp_path / "v1.caffemodel"
     path.write_bytes(field(2, field(4, b"fc") + b"".join(field(6, blob) for blob in blobs)))
-    texts = [data("data", 1, 6) + dense("fc", "data", width) for width in (5, 4)]
+    texts = [data("data", 1, 2) + dense("fc", "data", width) for width in (3, 4)]
     assert [check(text, path).exit_code for text in texts] == [0, 1]
     assert [verdict.ok for verdict in judge(texts, weights=path)] == [True, False]
 

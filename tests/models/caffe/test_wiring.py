@@ -24,7 +24,8 @@ FAULTS = {
         "graph/unknown-blob", 'bottom: "conv1"',
     ),
     "misspelt top": (
-        IMAGE + conv("a", "data", SAME).replace('top: "a"', 'top: "x"') + layer("r", "ReLU", "a", tops="a"),
+        IMAGE + conv("a", "data", SAME).replace('top: "a"', 'top: "x"')
+        + layer("r", "ReLU", "a", tops="a"),
         "graph/unknown-blob", 'bottom: "data" top: "a"',
     ),
     "copied top": (
@@ -32,8 +33,13 @@ FAULTS = {
         "graph/duplicate-top", '"ReLU" bottom: "a"',
     ),
     "in place after a read": (
-        IMAGE + conv("a", "data", SAME) + layer("r", "ReLU", "data", tops="data") + layer("s", "Eltwise", "a data"),
+        IMAGE + conv("a", "data", SAME) + layer("r", "ReLU", "data", tops="data")
+        + layer("s", "Eltwise", "a data"),
         "graph/duplicate-top", 'bottom: "a" bottom: "r"',
+    ),
+    "in-place top mistyped": (
+        IMAGE + layer("a", "ReLU", "data", tops="dta") + layer("b", "TanH", "data", tops="data"),
+        "graph/duplicate-top", '"ReLU" bottom: "data" top: "data"',
     ),
     "wrong branch": (
         IMAGE + conv("a", "data", HALF) + conv("b", "data", HALF) + layer("j", "Concat", "a data"),
@@ -44,7 +50,8 @@ FAULTS = {
         "concat", "axis: 1",
     ),
     "wrong axis upstream": (
-        IMAGE + data("b", 2, 8, 8, 8) + layer("j", "Concat", "data data", "concat_param { axis: 3 }")
+        IMAGE + data("b", 2, 8, 8, 8)
+        + layer("j", "Concat", "data data", "concat_param { axis: 3 }")
         + layer("s", "Eltwise", "j b"),
         "broadcast", "axis: 1",
     ),
@@ -61,12 +68,13 @@ FAULTS = {
         "reshape", "dim: 4 dim: 64",
     ),
     "param for no bias": (
-        IMAGE + conv("a", "data", SAME + " bias_term: false").replace("top", "param {} param {} top"),
+        IMAGE + conv("a", "data", SAME + " bias_term: f").replace("top", "param {} param {} top"),
         "graph/params", "param {}  top",
     ),
     "shared shape": (IMAGE + shared("a", 3) + shared("b", 5), "graph/shared", "num_output"),
     "shared rate": (
-        IMAGE + shared("a", 3, "lr_mult: 1") + shared("b", 3, "lr_mult: 2"), "graph/params", "lr_mult",
+        IMAGE + shared("a", 3, "lr_mult: 1") + shared("b", 3, "lr_mult: 2"),
+        "graph/params", "lr_mult",
     ),
 }  # fmt: skip
 

@@ -39,6 +39,7 @@ def quoted(name: str) -> str:
 
 
 def removal(source: SourceText, field: Field) -> Edit:
-    """The edit that deletes a field, or a whole block."""
+    """The edit that deletes a field or a whole block, and any separator after it."""
     close = getattr(field.value, "close", None)
-    return source.edit(field.start, field.end if close is None else close + 1, "")
+    end = field.end if close is None else close + 1
+    return source.edit(field.start, end + source.text.startswith((",", ";"), end), "")

@@ -12,6 +12,10 @@ _V0_NAMES = {
     "kernelsize": "kernel_size", "biasterm": "bias_term", "batchsize": "batch_size",
     "cropsize": "crop_size", "meanfile": "mean_file",
 }  # fmt: skip
+_PARAM_NAMES = {
+    "param": "name", "blob_share_mode": "share_mode", "blobs_lr": "lr_mult",
+    "weight_decay": "decay_mult",
+}  # fmt: skip
 _V0_BLOCKS = {
     "Convolution": "convolution_param", "InnerProduct": "inner_product_param",
     "Pooling": "pooling_param", "LRN": "lrn_param", "Concat": "concat_param", "Data": "data_param",
@@ -111,19 +115,18 @@ def _net_inputs(net: Block) -> list[Layer]:
 
 def _from_v1(written: Field) -> Layer:
     old: Block = written.value
-    body = _block("Layer", old)
-    columns = {
-        "name": old.get("param", []),
-        "share_mode": old.get("blob_share_mode", []),
-        "lr_mult": old.get("blobs_lr", []),
-        "decay_mult": old.get("weight_decay", []),
-    }
-    body["param"] = []
+    body, type_ = _block("Layer", {**old, "param": _param_blocks(old)}), old.one("type", "")
+    return Layer(old.one("name", ""), V1_TYPES.get(type_, type_), body, written, 1)
+
+
+def _param_blocks(old: Block) -> list[Field]:
+    """Old formats list each setting of the learned blobs in a field of its own."""
+    columns = {new: old.get(name, []) for name, new in _PARAM_NAMES.items()}
+    blocks = []
     for i in range(max(map(len, columns.values()))):
         spec = {name: [fields[i]] for name, fields in columns.items() if i < len(fields)}
-        body["param"].append(next(iter(spec.values()))[0]._replace(value=_block("Param", spec)))
-    type_ = old.one("type", "")
-    return Layer(old.one("name", ""), V1_TYPES.get(type_, type_), body, written, 1)
+        blocks.append(next(iter(spec.values()))[0]._replace(value=_block("Param", spec)))
+    return blocks
 
 
 def _from_v0(written: Field, paddings: dict[str, Block]) -> Layer:
@@ -131,7 +134,7 @@ def _from_v0(written: Field, paddings: dict[str, Block]) -> Layer:
     inner = outer.child("layer")
     type_ = _V0_TYPES.get(inner.one("type"), inner.one("type", ""))
     settings = {_V0_NAMES.get(name, name): fields for name, fields in inner.items()}
-    body = _block("Layer", {**settings, **outer})
+    body = _block("Layer", {**settings, **outer, "param": _param_blocks(inner)})
     padding = paddings.get(outer.one("bottom"))
     if padding is not None:  # A padding layer melts into the layer that it feeds.
         body["bottom"] = padding.get("bottom", [])

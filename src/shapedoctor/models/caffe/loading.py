@@ -145,7 +145,7 @@ def _renaming(net: Net, node: Node, theirs: list[Dims]) -> Iterator[Proposal]:
         ),
         rewrite(net.source, [(Site(field), quoted(name)) for field in fields]),
         costs=(tr("{layer} must then be trained", layer=name),),
-        plausibility=8.0 if is_head and new_width else -2.0,
+        plausibility=8.0 if is_head and new_width else -6.0,
     )
 
 

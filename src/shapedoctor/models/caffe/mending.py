@@ -7,8 +7,7 @@ from shapedoctor.core.findings import Cause, Edit, Finding, Fix, Location
 from shapedoctor.core.language import tr, trn
 from shapedoctor.core.report import Report
 from shapedoctor.core.source import chained
-from shapedoctor.models.caffe.slips import Slip
-from shapedoctor.models.caffe.syntax import Reading
+from shapedoctor.models.caffe.syntax import Reading, Slip
 
 
 def with_slips(report: Report, readings: Sequence[Reading]) -> Report:
@@ -20,6 +19,8 @@ def with_slips(report: Report, readings: Sequence[Reading]) -> Report:
     unmarking = tuple(edit for slip in slips[: len(marked)] for edit in slip.edits)
     unread = [reading.source.file for reading in readings if reading.root is None]
     report.unchecked += [tr("the layers of {file}, until it can be read", file=f) for f in unread]
+    # A field that Caffe refuses may be a fork's, or one more slip, so it rules out any proof.
+    doubtful = bool(unread) or any(reading.foreign for reading in readings)
     title = trn("mend the syntax error", "mend the {count} syntax errors", len(slips))
 
     def on_the_file(fix: Fix) -> Fix:
@@ -28,13 +29,13 @@ def with_slips(report: Report, readings: Sequence[Reading]) -> Report:
             fix,
             title=tr("{first}, then {second}", first=title, second=fix.title),
             edits=() if edits is None else unmarking + edits,
-            verified=fix.verified and edits is not None and bool(fix.edits) and not unread,
+            verified=fix.verified and edits is not None and bool(fix.edits) and not doubtful,
         )
 
     later = [replace(f, fixes=tuple(map(on_the_file, f.fixes))) for f in report.findings]
     # The mends alone are verified only if nothing else is wrong. Else a fuller repair leads.
     fuller = [fix for finding in later for fix in finding.fixes if fix.verified][:1]
-    alone = Fix(title, not (report.errors or unread), (*unmarking, *mends))
+    alone = Fix(title, not (report.errors or doubtful), (*unmarking, *mends))
     fixes = tuple(fuller or [alone] if alone.edits else ())
     alike: dict[tuple[str | None, str], list[Slip]] = {}
     for slip in slips:

@@ -191,6 +191,11 @@ def _text(path: Path) -> SourceText:
         raise CannotCheck(
             tr("{path} is UTF-16 or binary, which Caffe refuses; save it as UTF-8", path=path)
         )
+    if "\r" in source.text and "\n" not in source.text and "#" in source.text:
+        message = tr(
+            "{path} ends its lines with CR alone, so its first comment never ends", path=path
+        )
+        raise CannotCheck(message)
     return source
 
 

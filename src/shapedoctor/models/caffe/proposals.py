@@ -123,14 +123,17 @@ def cures_for_unknown_blob(net: Net, node: Node, bottom: Field) -> list[Proposal
         for name, plausibility in odds.items()
         if name not in others
     ]
-    for top in loose:
-        maker = net.layers[top.node.position]
-        field = next(field for field in maker.tops if field.value == top.name)
-        meant = maker.name != top.name and (
-            maker.name == missing or len(readers) > 1 or missing in layer.body.each("top")
-        )
-        plausibility = odds[top.name] + (1 if meant else -1)
-        found.append(new_value(net, maker.name, field, quoted(missing), plausibility))
+    for earlier in net.graph.nodes[: node.position]:
+        clashes = earlier.fault is not None and earlier.fault.code == "graph/duplicate-top"
+        for top, field in zip(earlier.outputs, net.layers[earlier.position].tops, strict=True):
+            if clashes or (earlier.name == missing and top is earlier.outputs[0]):
+                plausibility = 6.0
+            elif top in loose:
+                shared = len(readers) > 1 or missing in layer.body.each("top")
+                plausibility = odds[top.name] + (1 if shared and earlier.name != top.name else -1)
+            else:
+                continue
+            found.append(new_value(net, earlier.name, field, quoted(missing), plausibility))
     return sorted(found, key=lambda proposal: -proposal.plausibility)
 
 
@@ -140,7 +143,8 @@ def cures_for_second_maker(net: Net, node: Node, index: int) -> Iterator[Proposa
     top = layer.tops[index]
     if index < len(layer.bottoms) and layer.bottoms[index].value != top.value:
         yield _rewired(net, node, [layer.bottoms[index]], top.value, 3.0)
-    else:  # In place on a blob that others have read: they may have meant an earlier one.
+    elif index < len(node.inputs):  # It works in place on a blob that another layer has read.
+        yield from _in_place_cures(net, node.inputs[index])
         yield from _loose_end_cures(net, set(net.graph.nodes[: node.position]))
     taken = {field.value for other in net.every_layer for field in other.tops}
     name = layer.name
@@ -151,6 +155,16 @@ def cures_for_second_maker(net: Net, node: Node, index: int) -> Iterator[Proposa
         fields += [field for field in (*later.bottoms, *later.tops) if field.value == top.value]
     edits = rewrite(net.source, [(Site(field), quoted(name)) for field in fields])
     yield replace(new_value(net, layer.name, top, quoted(name), 1.0), edits=edits)
+
+
+def _in_place_cures(net: Net, blob: Tensor) -> Iterator[Proposal]:
+    """A reader whose own top goes unread was probably meant to work in place."""
+    for loose in _loose_ends(net):
+        reader = loose.node
+        if list(reader.inputs) == [blob] and loose.shape == blob.shape:
+            top = net.layers[reader.position].tops[0]
+            odds = 1.0 if reader.type == "Convolution" else 6.0
+            yield new_value(net, reader.name, top, quoted(blob.name), odds)
 
 
 def _at(net: Net, field: Field, layer: str) -> Location:

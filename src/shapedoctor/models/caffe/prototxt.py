@@ -17,11 +17,13 @@ _GAP = r"\s*(?:#.*\s*)*"
 STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 _BLANK = r"\$\{\w+\}"  # Left in a template, for a script to fill in.
 _SCALAR = rf"(?:{STRING})(?:\s*(?:{STRING}))*|{_BLANK}|(?:- *)?[\w.]+(?:(?<=[eE])[+-]\w+)?"
-# One match is a whole field, a closing brace, or whatever else comes next.
+# A field or a brace as nearly everyone writes them, which the regex engine matches fastest.
+_PLAIN = re.compile(r"""\s*(?:(\w+)(?:: (\w+(?=\s)|"[^"\\\n]*"(?=\s+[\w}]))| \{)|\})""", re.ASCII)
+# A whole field in any spelling, a closing brace, or whatever else comes next.
 _STEP = re.compile(
     rf"{_GAP}(?:([A-Za-z_]\w*){_GAP}(:?){_GAP}(?:({_SCALAR})|([{{<\[]))?|(.?))", re.ASCII
 )
-_ITEM = re.compile(rf"{_GAP}(?:({_SCALAR})|(.?))", re.ASCII)
+_ITEM = rf"(?a){_GAP}(?:({_SCALAR})|(.?))"
 _INTEGER = re.compile(r"(-?) *(?:(0[xX][0-9a-fA-F]{1,16})|(0[0-7]{0,22})|([1-9]\d{0,19}))")
 _FLOAT = re.compile(
     r"(-?) *(?:((?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)f?|(inf(?:inity)?|nan))", re.I
@@ -33,6 +35,7 @@ _BOOLEANS = {
 }
 _CLOSERS = {"{": "}", "<": ">"}
 _FOREIGN = Slot(ANY, True)
+_new = tuple.__new__  # Makes a named tuple without the call to its Python constructor.
 
 
 class Field(NamedTuple):
@@ -125,6 +128,8 @@ def parse(source: SourceText, kind: str) -> Parsed:
 def convert(kind: str, text: str) -> Any:
     """The value that `text` stands for in a field of this kind, or None if it cannot be one."""
     if kind == "string":
+        if text[0] == '"' and text.count('"') == 2 and text[-1] == '"' and "\\" not in text:
+            return text[1:-1]
         parts = re.findall(STRING, text)
         return "".join(re.sub(r"""\\(["'\\])""", r"\1", p[1:-1]) for p in parts) if parts else None
     if kind in _RANGES:
@@ -154,37 +159,59 @@ class _Reader:
         self.source, self.text = source, source.text
         self.root = Block(kind)
         self.open = [Field("", self.root, 0, 0, 0)]
-        self.lists: list[Field | None] = [None]
-        """For each open block, the `name: [` of which it is an item, if any."""
+        self.lists: dict[int, Field] = {}
+        """The `name: [` of each block that is an item of a list, by the offset of its brace."""
         self.strangers: list[Stumble] = []
 
     def stumble(self, problem: str, field: Field) -> Stumble:
         return Stumble(problem, field, tuple(self.open))
 
     def read(self) -> None:
-        text, step, position = self.text, _STEP.match, 0
-        block, known = self.root, slots(self.root.kind)
-        while match := step(text, position):
+        position = 0
+        while match := _STEP.match(self.text, self._read_plain(position)):
             name, colon, scalar, opener, other = match.groups()
-            position = match.end()
-            slot = known.get(name)
-            if scalar and colon and slot and name not in block:  # Most fields go this short way.
-                value = convert(slot.kind, scalar)
-                if value is not None:
-                    block[name] = [Field(name, value, match.start(1), match.start(3), position)]
-                    continue
+            position, block = match.end(), self.open[-1].value
             if name:
                 written = scalar or opener or ""
                 field = Field(name, written, match.start(1), position - len(written), position)
-                position = self._add(block, field, slot, bool(colon))
+                position = self._add(block, field, slots(block.kind).get(name), bool(colon))
             elif other:
-                position = self._punctuation(Field("", other, position - 1, position - 1, position))
+                position = self._punctuation(other, match.start(), position)
             else:
                 break
-            block = self.open[-1].value
-            known = slots(block.kind)
         if len(self.open) > 1:
             raise _StopError("unclosed", Field("", "", position, position, position))
+
+    def _read_plain(self, position: int) -> int:
+        """A short cut through text that is plainly written and right. Says where that ends."""
+        text, step, opened = self.text, _PLAIN.match, self.open
+        block = opened[-1].value
+        known = slots(block.kind)
+        while match := step(text, position):
+            name, scalar = match.groups()
+            end = match.end()
+            if name is None:
+                brace = opened[-1].value_start
+                if len(opened) == 1 or text[brace] != "{" or brace in self.lists:
+                    break
+                opened.pop().value.close = end - 1
+            else:
+                slot = known.get(name)
+                if slot is None or (name in block and not slot.repeats):
+                    break
+                kind = slot.kind
+                value = convert(kind, scalar) if scalar else Block(kind) if kind in BLOCKS else None
+                if value is None:
+                    break
+                field = _new(Field, (name, value, match.start(1), end - len(scalar or "{"), end))
+                block.setdefault(name, []).append(field)
+                if scalar:
+                    position = end
+                    continue
+                opened.append(field)
+            position, block = end, opened[-1].value
+            known = slots(block.kind)
+        return position
 
     def _add(self, block: Block, field: Field, slot: Slot | None, colon: bool) -> int:
         """Take in one field, and say where to read on."""
@@ -225,25 +252,27 @@ class _Reader:
         opened = Field(field.name, Block(slot.kind), *field[2:])
         block.setdefault(field.name, []).append(opened)
         self.open.append(opened)
-        self.lists.append(listed)
+        if listed:
+            self.lists[field.value_start] = listed
         return field.end
 
-    def _punctuation(self, mark: Field) -> int:
-        opened = self.open[-1]
-        if opened.name and mark.value == _CLOSERS[self.text[opened.end - 1]]:
-            opened.value.close = mark.start
+    def _punctuation(self, mark: str, after: int, end: int) -> int:
+        """Take in a mark that follows the token which ends at `after`."""
+        name, block, _, brace, _ = self.open[-1]
+        if name and mark == _CLOSERS[self.text[brace]]:
+            block.close = end - 1
             self.open.pop()
-            listed = self.lists.pop()
-            return self._list(listed, mark.end, after_item=True) if listed else mark.end
-        if mark.value in ",;" and opened.value:
-            return mark.end
-        raise _StopError("character", mark)
+            listed = self.lists.get(brace)
+            return self._list(listed, end, after_item=True) if listed else end
+        if mark in ",;" and block and self.text[after - 1] not in ",;":
+            return end
+        raise _StopError("character", Field("", mark, end - 1, end - 1, end))
 
     def _list(self, head: Field, position: int, *, after_item: bool) -> int:
         """Read on in `name: [a, b]`, up to its end or to an item that is a block."""
         block = self.open[-1].value
         slot = slots(block.kind).get(head.name, _FOREIGN)
-        while match := _ITEM.match(self.text, position):
+        while match := re.compile(_ITEM).match(self.text, position):
             written, first, position = match[1] or match[2], position == head.end, match.end()
             item = Field(head.name, written, head.start, position - len(written), position)
             if written == "]" and (after_item or first):

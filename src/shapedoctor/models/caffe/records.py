@@ -100,7 +100,7 @@ def _odd_sizes(net: Net, layer: Layer, store: Store) -> Iterator[Finding]:
     odd = {shape: names for shape, names in store.by_shape.items() if not fits(shape)}
     severity: Severity = "error"
     if settings.one("batch_size", 1) == 1 and not crop and "mean_file" not in layer.transform:
-        # Alone in its batch, a record may have any size that the later layers can take.
+        # Alone in its batch, a record may have any size that the net can take.
         odd = {
             shape: names for shape, names in odd.items() if shape[0] != usual[0] or _is_rigid(net)
         }
@@ -124,8 +124,9 @@ def _odd_sizes(net: Net, layer: Layer, store: Store) -> Iterator[Finding]:
         if layer.type == "ImageData"
         else tr("make the LMDB again, with convert_imageset --resize_height and --resize_width")
     )
+    at = Location(store.path, layer=layer.name, sample=samples[0])
     yield Finding(
-        "collate/size", message, Location(store.path, layer=layer.name, sample=samples[0]), severity,
+        "collate/size", message, at, severity,
         shapes=(usual, *list(odd)[:5]), count=len(samples), samples=samples, fixes=(Fix(advice),),
     )  # fmt: skip
 

@@ -74,7 +74,7 @@ def show(dims: Iterable[Dim]) -> str:
 
 
 def filled(*sizes: int) -> bool:
-    return all(size > 0 for size in sizes)
+    return not sizes or min(sizes) > 0
 
 
 def fits(*sizes: int) -> bool:
@@ -167,8 +167,9 @@ class Setup:
     def need_filled(self, dims: Sequence[Dim]) -> None:
         """Many layers touch memory of this size as they are set up, so it must not be empty."""
         if not self.node.require(filled, *dims):
-            shape = shape_text(self.node.inputs[0].shape)
-            message = tr("{layer} is given an empty blob, {shape}", layer=self.name, shape=shape)
+            given = [tensor.shape for tensor in self.node.inputs if 0 in (tensor.shape or ())]
+            shape = shape_text(given[0]) if given else show(dims)
+            message = tr("{layer} cannot use an empty blob, {shape}", layer=self.name, shape=shape)
             self.fail("too-small/empty", message)
 
     def need_room(self, dims: Sequence[Dim]) -> None:

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import zip_longest
-from typing import NamedTuple
 
 from shapedoctor.core.findings import Edit, Location
 from shapedoctor.core.language import tr, trn
@@ -14,19 +13,10 @@ from shapedoctor.models.caffe.editing import quoted, removal
 from shapedoctor.models.caffe.prototxt import Block, Field, Stumble, convert
 from shapedoctor.models.caffe.rules import RULES, meant_type
 from shapedoctor.models.caffe.schema import ANY, BLOCKS, ENUMS, V1_TYPES, slots
-from shapedoctor.models.caffe.spelling import closest
+from shapedoctor.models.caffe.spelling import closest, slip_of
+from shapedoctor.models.caffe.syntax import Slip
 
 _SHOWN = 40
-
-
-class Slip(NamedTuple):
-    code: str
-    message: str
-    at: Location
-    """Where Caffe stops reading."""
-    edits: tuple[Edit, ...] = ()
-    origin: Location | None = None
-    """Where the mistake was made, if that is elsewhere."""
 
 
 def explain_stop(source: SourceText, stop: Stumble) -> Slip:
@@ -72,9 +62,7 @@ def explain_stranger(source: SourceText, stranger: Stumble) -> Slip | None:
     return None
 
 
-def mixed_formats(source: SourceText, net: Block) -> Slip | None:
-    if "layer" not in net or "layers" not in net:
-        return None
+def mixed_formats(source: SourceText, net: Block) -> Slip:
     edits = [edit for old in net["layers"] for edit in _upgraded(source, old)]
     rarer = min(net["layer"], net["layers"], key=len)[0]
     at = source.locate(rarer.start, rarer.value.one("name"))
@@ -171,7 +159,7 @@ def _meant_field(kind: str, name: str) -> str | None:
         return max(longer, key=len)
     # A field of some other block is misplaced, unless it is all but the name of one of these.
     cutoff = 0.85 if name in _every_field() else 0.72
-    return next(iter(shorter + closest(name, known, cutoff)), None)
+    return next(iter(shorter + closest(name, known, cutoff)), None) or slip_of(name, known)
 
 
 @cache

@@ -19,7 +19,7 @@ def slip_of(written: str, names: Iterable[str]) -> str | None:
     by_bare = {_bare(name): name for name in names}
     if bare in by_bare:
         return by_bare[bare]
-    for meant in closest(bare, by_bare, 0.7):
+    for meant in closest(bare, by_bare):
         swapped = sorted(bare) == sorted(meant)
         dropped = len(meant) > 3 and bare in _less_one(meant)
         added = meant in _less_one(bare) and (meant not in bare or bare[-1] in (bare[-2], "s"))

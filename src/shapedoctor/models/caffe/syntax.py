@@ -1,20 +1,28 @@
 """Reads a file past its syntax errors, mending each one whose intent is clear."""
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
-from shapedoctor.core.findings import Edit
+from shapedoctor.core.findings import Edit, Location
 from shapedoctor.core.source import SourceText, chained
 from shapedoctor.models.caffe.prototxt import Block, Field, Parsed, is_blank, parse
-from shapedoctor.models.caffe.slips import Slip, explain_stop, explain_stranger, mixed_formats
 
 _MOST_SLIPS = 500
 _MOST_REREAD = 16 << 20
 """Characters. The text is read again after each mend, so a large file gets fewer mends."""
 
 
-@dataclass(frozen=True)
-class Reading:
+class Slip(NamedTuple):
+    code: str
+    message: str
+    at: Location
+    """Where Caffe stops reading."""
+    edits: tuple[Edit, ...] = ()
+    origin: Location | None = None
+    """Where the mistake was made, if that is elsewhere."""
+
+
+class Reading(NamedTuple):
     source: SourceText
     """The text with the mends made. Its lines are numbered as the file's are."""
     root: Block | None
@@ -44,6 +52,11 @@ def read(source: SourceText, kind: str, most_slips: int = _MOST_SLIPS) -> Readin
 
 
 def _first_slip(source: SourceText, parsed: Parsed) -> tuple[Slip | None, dict[int, Field]]:
+    mixed = "layer" in parsed.root and "layers" in parsed.root
+    if not (parsed.strangers or parsed.stop or mixed):
+        return None, {}
+    from shapedoctor.models.caffe.slips import explain_stop, explain_stranger, mixed_formats
+
     foreign: dict[int, Field] = {}
     for stranger in parsed.strangers:
         if not is_blank(stranger.field) and (slip := explain_stranger(source, stranger)):
@@ -51,4 +64,4 @@ def _first_slip(source: SourceText, parsed: Parsed) -> tuple[Slip | None, dict[i
         foreign.setdefault((stranger.layer or stranger.field).start, stranger.field)
     if parsed.stop:
         return explain_stop(source, parsed.stop), {}
-    return mixed_formats(source, parsed.root), foreign
+    return (mixed_formats(source, parsed.root) if mixed else None), foreign

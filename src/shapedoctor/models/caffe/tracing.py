@@ -62,17 +62,16 @@ def _add(net: Net, layer: Layer) -> None:
 
 
 def _emit(setup: Setup, tops: Tops) -> None:
-    net, node = setup.net, setup.node
-    weights = setup.layer.body.each("loss_weight")
-    for index, top in enumerate(setup.layer.tops):
+    net, node, body = setup.net, setup.node, setup.layer.body
+    inherited = node.inputs[0].dims if node.inputs else None
+    for index, top in enumerate(body.get("top", ())):
         dims = tops[min(index, len(tops) - 1)]
-        if dims and not any(dims is tensor.dims for tensor in node.inputs):
-            _check_blob(setup, dims)
         tensor = net.blobs[top.value] = node.emit(top.value, dims)
-        if index < len(weights) and weights[index]:
+        if "loss_weight" in body and any(body.each("loss_weight")[index : index + 1]):
             net.readers[tensor] += 1  # The loss reads it.
-            if dims and node.inputs:
-                setup.need_filled(dims)
+            setup.need_filled(dims or ())
+        if dims and dims is not inherited:
+            _check_blob(setup, dims)
         if not node.inputs and node.type != "Parameter":
             net.graph.inputs[top.value] = tensor
             if dims and len(dims) >= 4 and (dims[-2].value, dims[-1].value) != (1, 1):
@@ -87,7 +86,7 @@ def _check_blob(setup: Setup, dims: Dims) -> None:
         setup.fail("rank", message)
     setup.need_room(dims)
     node = setup.node
-    empty = any(dim.value == 0 for dim in dims)
+    empty = 0 in [dim.value for dim in dims]
     if empty and not node.fault and not any(0 in (tensor.shape or ()) for tensor in node.inputs):
         message = tr("{layer} makes an empty blob, {shape}", layer=setup.name, shape=show(dims))
         hint = tr("Caffe sets this layer up, but there is nothing in the blob to compute with.")

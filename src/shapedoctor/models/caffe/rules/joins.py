@@ -35,6 +35,8 @@ def concat(setup: Setup) -> Tops:
                 "{layer} joins {left} with {right}", layer=setup.name, left=left, right=right
             )
             setup.fail("concat", message, (first, tensor))
+    if len(setup.node.inputs) == 1:  # It then shares its bottom's memory, which must exist.
+        setup.need_filled(dims)
     parts = [Dim(None) if t.dims is None else t.dims[axis] for t in setup.node.inputs]
     merged = _merged([shape for _, shape in known])
     return [(*merged[:axis], setup.node.derive(SUM, *parts), *merged[axis + 1 :])]
@@ -72,6 +74,8 @@ def slice_(setup: Setup) -> Tops:
     size, parts = dims[axis], setup.constant(tops)
     points = [setup.written(field, Role.EXTENT) for field in setup.settings.get("slice_point", ())]
     names = {"layer": setup.name, "size": size, "axis": axis}
+    if tops == 1:
+        setup.need_filled(dims)
     if not points:
         if not node.require(divisible, size, parts):
             message = tr(

@@ -33,27 +33,32 @@ def reshape(setup: Setup) -> Tops:
     dims = setup.shape()
     start, end = _replaced_axes(setup, len(dims))
     new: list[Dim] = []
+    written: list[Dim] = []
     for index, field in enumerate(fields, start):
         if field.value == _COPIED:
             new.append(setup.ranked(index + 1)[index])
         elif field.value != _INFERRED:
             new.append(setup.written(field, Role.EXTENT))
+            written.append(new[-1])
             if not node.require(not_negative, new[-1]):
                 message = tr("{layer} has a dim of {size}", layer=setup.name, size=field.value)
                 setup.fail("reshape", message, proposals=lambda: _wildcards(setup, fields))
-    total, given = setup.count(dims), setup.count([*dims[:start], *new, *dims[end:]])
+    # Copied axes cancel out, so an unknown batch size hides nothing.
+    copied = {index for index, field in enumerate(fields, start) if field.value == _COPIED}
+    total = setup.count([dims[i] for i in range(start, end) if i not in copied])
+    given = setup.count([*written, *(dims[i] for i in sorted(copied) if i >= end)])
     holds = node.require(divisible if inferred else equal, total, given)
     if inferred:
         new.insert(fields.index(inferred[0]), Dim(-1))
     if not holds:
         message = tr(
-            "{layer} cannot reshape {shape} ({count:,} values) to {wanted}",
+            "{layer} cannot reshape {shape} to {wanted}",
             layer=setup.name,
             shape=show(dims),
-            count=total.value,
             wanted=show([*dims[:start], *new, *dims[end:]]),
         )
         setup.fail("reshape", message, proposals=lambda: _wildcards(setup, fields))
+    setup.need_filled(dims)
     if inferred:
         new[fields.index(inferred[0])] = node.derive(QUOTIENT, total, given)
     return [(*dims[:start], *new, *dims[end:])]
