@@ -10,9 +10,11 @@ import pytest
 from keras import layers
 
 import shapedoctor
-from shapedoctor.core.usercode import Recipe
 from tests.support.command import shapedoctor_json
-from tests.support.outside import EXAMPLES
+from tests.support.graph_zoo import keras_runs
+from tests.support.outside import EXAMPLES, ROOT, judge_python
+
+TENSORFLOW = {"KERAS_BACKEND": "tensorflow", "PYTHONPATH": str(ROOT / "src")}
 
 
 @pytest.fixture
@@ -28,15 +30,6 @@ def source(tmp_path):
 def sequential(*parts):
     lines = "".join(f"        {part},\n" for part in parts)
     return f"def build():\n    return keras.Sequential([\n{lines}    ])\n"
-
-
-def really_runs(target):
-    try:
-        model = Recipe.parse(target).build()
-        output = model(np.ones((2, *model.input_shape[1:]), "float32"))
-    except (ValueError, RuntimeError):
-        return False
-    return 0 not in output.shape
 
 
 FAULTS = {
@@ -71,14 +64,14 @@ FAULTS = {
 def test_a_model_that_fails_to_build_is_diagnosed_and_repaired(source, tmp_path, name):
     parts, (code, line, repaired) = FAULTS[name]
     target = source(sequential(*parts))
-    assert not really_runs(target)
+    assert not keras_runs(target)
 
     [finding] = shapedoctor.check(target).findings
     assert (finding.code, finding.at.line) == (code, line)
 
     shapedoctor.fix(target, write=True)
     assert repaired in (tmp_path / "net.py").read_text()
-    assert really_runs(target)
+    assert keras_runs(target)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +83,35 @@ def test_the_examples_are_repaired(tmp_path, example, code, repaired):
     [finding] = shapedoctor.fix(target, write=True).findings
     assert finding.code == code
     assert repaired in (tmp_path / example).read_text()
-    assert really_runs(target)
+    assert keras_runs(target)
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ("x + layers.Conv1D(4, 3)(x)", "broadcast"),
+        ("layers.Add()([x, layers.Dense(6)(x)])", "broadcast"),
+        ("layers.Concatenate(axis=1)([x, layers.Dense(6)(x)])", "concat"),
+        ("layers.GRU(7)(x, initial_state=layers.GRU(6)(x))", "matmul"),
+    ],
+)
+def test_operators_and_joins_of_a_functional_model_are_repaired(source, body, code):
+    target = source(f"def build():\n    x = keras.Input((9, 4))\n    return keras.Model(x, {body})")
+    assert not keras_runs(target)
+    [finding] = shapedoctor.fix(target, write=True).findings
+    assert (finding.code, finding.at.line) == (code, 5)
+    assert keras_runs(target)
+
+
+def test_the_layer_that_dropped_an_axis_is_the_suspect(source):
+    target = source(sequential("keras.Input((8, 8, 1))", "layers.Flatten()", "layers.Conv2D(2, 3)"))
+    assert shapedoctor.check(target).findings[0].cause[0].at.layer == "flatten"
+
+
+def test_a_fault_is_found_on_the_tensorflow_backend():
+    how = {"python": judge_python("tensorflow"), "env": TENSORFLOW}
+    code, report = shapedoctor_json("check", f"{EXAMPLES}/keras/digits.py:build", **how)
+    assert (code, report["findings"][0]["fixes"][0]["verified"]) == (1, True)
 
 
 def test_sizes_rebuilds_the_model_for_each_input():

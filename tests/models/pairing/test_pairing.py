@@ -204,6 +204,49 @@ def test_an_embedding_one_row_short_is_grown_in_the_source(tmp_path):
     assert shapedoctor.check(*targets).exit_code == 0
 
 
+KERAS_SOURCE = """import keras
+def build():
+    model = keras.Sequential([keras.Input((6,)), keras.layers.Dense(3)])
+    model.compile(loss="categorical_crossentropy")
+    return model
+"""
+
+
+@pytest.mark.parametrize(
+    ("features", "classes", "repaired"), [(6, 5, "Dense(5)"), (4, 3, "Input((4,))")]
+)
+def test_keras_source_is_fitted_to_its_data(tmp_path, features, classes, repaired):
+    (path := tmp_path / "net.py").write_text(KERAS_SOURCE)
+    data = [(ones(features), np.eye(classes)[1])] * 4
+    shapedoctor.fix(f"{path}:build", data, write=True)
+    assert repaired in path.read_text()
+    assert shapedoctor.check(f"{path}:build", data).exit_code == 0
+
+
+def test_keras_source_is_not_rebuilt_to_suit_odd_samples(tmp_path):
+    (path := tmp_path / "net.py").write_text(KERAS_SOURCE)
+    data = [(ones(4 if n else 6), np.eye(3)[1]) for n in range(4)]
+    assert only(f"{path}:build", data).samples == (1, 2, 3)
+
+
+def test_outputs_meet_the_targets_of_their_name():
+    given = keras.Input((4,))
+    heads = [keras.layers.Dense(n, name=name)(given) for name, n in (("size", 2), ("kind", 9))]
+    model = keras.Model(given, heads)
+    model.compile(loss=dict.fromkeys(("size", "kind"), "sparse_categorical_crossentropy"))
+    assert not shapedoctor.check(model, [(ones(4), {"kind": 8, "size": 1})] * 2).findings
+    assert only(model, [(ones(4), {"kind": 8, "size": 2})] * 2).at.layer == "size"
+
+
+def test_key_points_are_not_taken_for_a_mask():
+    assert not shapedoctor.check(nn.Conv2d(3, 17, 1), [(ones(3, 8, 8), ones(17, 2))] * 2).findings
+
+
+def test_colour_masks_are_named_as_the_cause():
+    data = [(ones(3, 8, 8), ones(3, 8, 8, dtype="int64"))] * 2
+    assert "colour" in only(nn.Conv2d(3, 4, 1), data, loss="cross_entropy").cause[0].message
+
+
 def test_an_onnx_model_is_held_to_its_declared_input(tmp_path):
     text = "(float[1,8,8,3] x) => (float[1,8,8,3] y) { y = Relu(x) }"
     model = write_onnx(tmp_path / "model.onnx", text)

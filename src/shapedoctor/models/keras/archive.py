@@ -119,7 +119,7 @@ def _defused(model: Config) -> Config:
 
 
 def _stand_in(layer: Config, later: list[Config]) -> Config:
-    name = layer["config"]["name"]
+    name = layer.get("name") or layer["config"].get("name") or f"custom_{len(later)}"
     uses = (
         entry["config"] for entry in _objects(later) if entry["class_name"] == "__keras_tensor__"
     )

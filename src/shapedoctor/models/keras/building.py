@@ -65,7 +65,7 @@ class Build:
 
 
 def build(make: Callable[[], Any], shapes: Mapping[int, tuple[int, ...]] | None = None) -> Build:
-    """`shapes` replace those of the inputs, which are numbered in the order in which they are made."""
+    """`shapes` replace those of the inputs, numbered in the order in which they are made."""
     with weightless(), fresh_names():
         made = _Watcher(shapes or {}).run(make)
     if made.error and not made.failed:  # Some code needs real values, as `Variable(0.0)` does.

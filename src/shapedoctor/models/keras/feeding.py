@@ -69,7 +69,7 @@ class Run:
         self._given = {} if build.error else given  # The build failed before it could be fed.
         self._tracer = tracer = Tracer(build, file)
         self._written: dict[Node, Any] = {}
-        self._nearer: list[Proposal] = []
+        self._misfits: list[tuple[Node, Feed, tuple[int, ...]]] = []
         self.graph = graph = tracer.graph
         feeds = feeds_of(build) or undeclared(list(given))
         with weightless(), fresh_names(), tracer.listening(), prints_to_stderr(), suppress(Stopped):
@@ -77,7 +77,7 @@ class Run:
             graph.outputs = tracer.tensors(self._outputs(feeds, symbols))
         self._proposer = Proposer(sources, build, tracer.steps, self._written)
         for fault in graph.errors:
-            fault.proposals = fault.proposals or partial(self._proposals, fault)
+            fault.proposals = partial(self._proposals, fault)
 
     @property
     def may_hide_a_fault(self) -> bool:
@@ -85,7 +85,9 @@ class Run:
         return is_free and self._tracer.batch_matters and not self.graph.errors
 
     def _proposals(self, fault: Fault) -> Iterator[Proposal]:
-        yield from self._nearer
+        for node, feed, given in self._misfits:
+            yield declared.nearest_fit(node, given, (None, *(feed.shape or ())[1:]))
+            yield from self._proposer.redeclared(node, feed.layer, given)
         yield from self._proposer(fault)
 
     def _fed(self, feed: Feed) -> Any:
@@ -123,9 +125,9 @@ class Run:
         shape = adjusted.get(len(wanted), given)
         if declared.fits(shape, wanted):
             return shape
+        self._misfits.append((node, feed, given))
         # A Sequential checks only the rank, and leaves the sizes to its layers.
         if isinstance(self._build.model, keras.Sequential) and len(shape) == len(wanted):
-            self._nearer.append(declared.nearest_fit(node, given, wanted))
             return shape
         declared.refuse(node, given, wanted)
         return wanted

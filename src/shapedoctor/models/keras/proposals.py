@@ -8,10 +8,10 @@ from typing import Any
 from shapedoctor.core.findings import Cause, Edit
 from shapedoctor.core.language import tr
 from shapedoctor.core.wording import few, shape_text
+from shapedoctor.models import operations
 from shapedoctor.models.graph import Fault, Node, Proposal
 from shapedoctor.models.keras.building import Build
 from shapedoctor.models.keras.rules import Step
-from shapedoctor.models.operations import differing_axis
 from shapedoctor.models.traced.origins import Site, argument
 from shapedoctor.models.traced.sources import Sources
 
@@ -28,15 +28,28 @@ class Proposer:
     """The inputs whose shape comes from the source, rather than from the caller."""
 
     def __call__(self, fault: Fault) -> Iterator[Proposal]:
-        behind = _behind(fault.node)
+        behind = operations.behind(fault.node)
         if fault.code == "rank":
             yield from self._sequences(behind)
+            yield from operations.rank_changes(fault.node)
         if fault.code in ("too-small", "concat", "broadcast", "reshape"):
             yield from self._padding(fault, behind)
         if fault.code == "concat":
             yield from self._axis(fault.node)
         for node in (node for node in behind if node.name in node.graph.inputs):
             yield from self._layouts(node, fault)
+
+    def redeclared(self, node: Node, layer: Any, given: tuple[int, ...]) -> Iterator[Proposal]:
+        """Build the model for the size that it is fed, unless only the layout differs."""
+        declared, shape = layer.batch_shape[1:], given[1:]
+        if len(shape) != len(declared) or set(shape) == set(declared):
+            return
+        if edit := self._set(layer, "shape", repr(shape)):
+            names = {"name": node.name, "shape": shape_text(shape)}
+            why = Cause(
+                tr("{name} is not declared with the size that it is fed", name=node.name), node.at
+            )
+            yield Proposal(tr("declare {name} as {shape}", **names), why, (edit,), plausibility=3.0)
 
     def _set(self, layer: Any, name: str, text: str) -> Edit | None:
         """The edit that gives a layer's constructor this argument."""
@@ -71,9 +84,11 @@ class Proposer:
         # Among padded layers, one without padding is the likely slip.
         odds = 4.0 if len(convolutions) == 1 else 2.0 if too_small else 1.0
         groups = [(convolutions, odds), *(([node], 0.0) for node in unpadded[::-1][:4])]
+        seen = []  # Layers made in a loop share one edit.
         for nodes, plausibility in groups:
             edits = {self._set(self.steps[node].layer, "padding", '"same"') for node in nodes}
-            if nodes and None not in edits:
+            if nodes and None not in edits and edits not in seen:
+                seen.append(edits)
                 names = few([node.name for node in nodes])
                 why = tr("without padding, the map shrinks at {layers}", layers=names)
                 yield Proposal(
@@ -85,19 +100,17 @@ class Proposer:
                 )
 
     def _axis(self, node: Node) -> Iterator[Proposal]:
-        axis, layer = differing_axis(node), self.steps[node].layer
+        axis, layer = operations.differing_axis(node), self.steps[node].layer
         is_last = axis == len(node.inputs[0].dims or ()) - 1
         if axis and (edit := self._set(layer, "axis", "-1" if is_last else str(axis))):
-            why = Cause(tr("{layer} joins on the wrong axis", layer=node.name), node.at)
-            title = tr("join on axis {axis}", axis=axis)
-            yield Proposal(title, why, (edit,), plausibility=5.0 if is_last else -6.0)
+            yield operations.other_axis(node, axis, edit, 5.0 if is_last else -6.0)
 
     def _layouts(self, node: Node, fault: Fault) -> Iterator[Proposal]:
         batch, *sizes = node.outputs[0].shape or (None,)
         layouts = []
         if fault.code == "rank":
             layouts += [
-                ((*sizes, 1), tr("the input has no channel axis")),
+                ((*sizes, 1), tr("the input has no axis of channels or features")),
                 (tuple(sizes[1:]), tr("the input's shape includes a batch axis, which Keras adds")),
             ]
         elif len(sizes) > 1 and sizes[0] in _CHANNEL_COUNTS and sizes[-1] not in _CHANNEL_COUNTS:
@@ -124,12 +137,3 @@ def _argument_edit(sources: Sources, site: Site, text: str) -> Edit | None:
     if link.omitted and isinstance(link.expression, ast.Call):
         return link.file.add_argument(link.expression, f"{link.omitted}={text}")
     return link.file.replace(link.expression, text)
-
-
-def _behind(node: Node) -> list[Node]:
-    """A node and all that feed it, latest first."""
-    found = {node}
-    for other in reversed(node.graph.nodes[: node.position + 1]):
-        if other in found:
-            found.update(tensor.node for tensor in other.inputs)
-    return sorted(found, key=lambda other: -other.position)

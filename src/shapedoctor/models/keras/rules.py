@@ -173,7 +173,11 @@ def _dense(step: Step, features: Dims) -> Dims:
 
 def _recurrent(step: Step, steps: Dims) -> Dims:
     kept = steps[:2] if step.layer.return_sequences else steps[:1]
-    return (*kept, step.knob("units", Role.WIDTH, step.layer.units))
+    units = step.knob("units", Role.WIDTH, step.layer.units)
+    for state in step.node.inputs[1:]:  # Initial states, and perhaps a mask.
+        if state.dims and state.dtype != "bool":
+            operations.require_features(step.node, state.dims[-1], units)
+    return (*kept, units)
 
 
 def _embedding(step: Step, ids: Dims) -> Dims:

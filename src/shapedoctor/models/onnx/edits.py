@@ -80,7 +80,7 @@ def _set_attribute(node: Any, name: str, value: Any) -> None:
 
 def _retarget(proto: Any, node: Any, shape: list[int]) -> None:
     """The node gets a constant of its own, since other nodes may read the old one."""
-    graph, old = proto.graph, node.input[1]
+    graph = proto.graph
     tensor = onnx.numpy_helper.from_array(np.array(shape, np.int64), f"{node.output[0]}_shape")
     weights = {weight.name: weight for weight in graph.initializer}
     taken = {*weights, *(name for other in graph.node for name in other.output)}

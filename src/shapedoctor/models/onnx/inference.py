@@ -74,10 +74,7 @@ class Inference:
             span, shape = attributes(node), shape_of(self.types[node.input[0]])
             sizes = (None,) if shape is None else shape[span.get("start") : span.get("end")]
             return [np.array(sizes, np.int64)] if _is_known(sizes) else []
-        shapes = [shape_of(self.types[name]) for name in node.output if name]
-        small = all(
-            s is not None and _is_known(s) and prod(map(int, s)) <= MOST_VALUES for s in shapes
-        )  # type: ignore[arg-type]
+        small = all(_is_small(shape_of(self.types[name])) for name in node.output if name)
         given = {name: self.value(name) for name in node.input if name in self._values}
         if not small or node.op_type in _UNFOLDED or given.keys() != set(filter(None, node.input)):
             return []
@@ -119,6 +116,10 @@ def _merged(own: Any, symbolic: Any) -> Any:
 
 def _is_known(shape: Shape) -> bool:
     return all(isinstance(size, int) for size in shape)
+
+
+def _is_small(shape: Any) -> bool:
+    return shape is not None and _is_known(shape) and bool(prod(shape) <= MOST_VALUES)
 
 
 def _domain(name: str) -> str:

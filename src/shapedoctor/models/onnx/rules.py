@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from shapedoctor.core.findings import Cause, Edit
+from shapedoctor.core.findings import Edit
 from shapedoctor.core.language import tr
 from shapedoctor.core.wording import shape_text
 from shapedoctor.models import formulas, operations
 from shapedoctor.models.dims import Dim, Dims, Formula, Role
-from shapedoctor.models.graph import Node, Proposal, Tensor
+from shapedoctor.models.graph import Node, Tensor
 from shapedoctor.models.onnx.edits import TARGET_SHAPE, Setting, Site
 
 
@@ -130,16 +130,6 @@ def _recurrent(op: Operator, steps: Dims) -> None:
         operations.require_features(op.node, steps[-1], weight[-1])
 
 
-def _concat(op: Operator, first: Dims) -> Dims | None:
-    node, axis = op.node, op.setting("axis", 1)
-    joined = operations.concatenated(node, axis.value)
-    if node.fault and (other := operations.differing_axis(node)) is not None:
-        suspect = Cause(tr("{layer} joins on the wrong axis", layer=node.name), node.at)
-        title = tr("join on axis {axis}", axis=other)
-        node.fault.proposals = lambda: [Proposal(title, suspect, (axis.edit(other),))]
-    return joined
-
-
 def _flatten(op: Operator, dims: Dims) -> Dims:
     axis = op.attributes.get("axis", 1)
     halves = dims[:axis], dims[axis:]
@@ -230,7 +220,7 @@ _RULES: dict[str, Callable[[Operator, Dims], Dims | None]] = {
     **dict.fromkeys(("Resize", "Upsample"), _resize),
     "MatMul": lambda op, left: operations.multiplied(op.node, left, op.dims[1]),
     "Gemm": _gemm,
-    "Concat": _concat,
+    "Concat": lambda op, _: operations.concatenated(op.node, op.attributes["axis"]),
     "Flatten": _flatten,
     "Transpose": _transpose,
     "Reshape": _reshape,

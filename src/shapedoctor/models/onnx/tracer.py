@@ -1,8 +1,10 @@
 """Walks an ONNX graph, and adds a node for each operator."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from shapedoctor.core.findings import Cause, Edit, Location, Shape
@@ -59,7 +61,7 @@ class Tracer:
         names = (info.name for info in self._proto.graph.output)
         self.graph.outputs = [self._tensors[name] for name in names if name in self._tensors]
         for fault in self.graph.errors:
-            self._propose(fault)
+            fault.proposals = fault.proposals or partial(self._proposals, fault)
         return self.graph
 
     def _add(self, name: str, kind: str) -> Node:
@@ -186,21 +188,27 @@ class Tracer:
         elif not self.graph.faults:  # A runtime only warns of these, at sizes other than declared.
             node.warn(_STALE, message)
 
-    def _propose(self, fault: Fault) -> None:
-        at = fault.node.at
+    def _proposals(self, fault: Fault) -> Iterator[Proposal]:
         if fault.code == _STALE:
-            why = Cause(tr("the graph was changed after this shape was written"), at)
-            proposal = Proposal(tr("declare the inferred shapes"), why, tuple(self._corrections))
-        elif self._thaws and not fault.proposals:
-            first = self.graph.nodes[len(self.graph.inputs) + self._thaws[0].column]
-            why = Cause(
-                tr("the export wrote its batch size into {layer}", layer=first.name), first.at
-            )
-            title = tr("let the batch size pass through each Reshape")
-            proposal = Proposal(title, why, tuple(self._thaws), plausibility=5.0)
-        else:
+            why = Cause(tr("the graph was changed after this shape was written"), fault.node.at)
+            yield Proposal(tr("declare the inferred shapes"), why, tuple(self._corrections))
             return
-        fault.proposals = lambda: [proposal]
+        if self._thaws:
+            first = self.graph.nodes[len(self.graph.inputs) + self._thaws[0].column]
+            text = tr("the export wrote its batch size into {layer}", layer=first.name)
+            title = tr("let the batch size pass through each Reshape")
+            yield Proposal(title, Cause(text, first.at), tuple(self._thaws), plausibility=5.0)
+        if fault.code == "rank":
+            yield from operations.rank_changes(fault.node)
+        # Parts of one shape join on any axis, so a wrong one fails only in a later node.
+        joins = (node for node in operations.behind(fault.node) if node.type == "Concat")
+        for node in islice(joins, 1):
+            position = node.position - len(self.graph.inputs)
+            axis = attributes(self._proto.graph.node[position]).get("axis")
+            other = operations.differing_axis(node) if node.fault else 1
+            if other is not None and other != axis:
+                edit = Setting(self._file, position, "axis", axis).edit(other)
+                yield operations.other_axis(node, other, edit, 4.0)
 
 
 def _contradict(left: Shape, right: Shape) -> bool:

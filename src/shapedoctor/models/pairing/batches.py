@@ -58,6 +58,7 @@ class Batcher:
     size: int | None
     """None if the samples are batches already."""
     channels_last: bool
+    framework: str
 
     @classmethod
     def of(cls, model: Fed, size: int | None, batched: bool) -> "Batcher":
@@ -65,7 +66,9 @@ class Batcher:
         first: Shape = next(iter(declared_inputs(model).values()), ((), None))[0] or ()
         fixed = first[0] if first and isinstance(first[0], int) else _USUAL_BATCH
         last = model.framework == "keras" or (len(first) > 3 and first[-1] in (1, 3, 4))
-        return cls(names, max(required, 1), None if batched else size or fixed, last)
+        return cls(
+            names, max(required, 1), None if batched else size or fixed, last, model.framework
+        )
 
     def batch(self, whole: Signature) -> Batch | None:
         """None if the sample has too few numeric fields to feed the model."""
@@ -75,7 +78,8 @@ class Batcher:
             return None
         rest = [field for field in numeric if field not in inputs.values()]
         named = [field for field in rest if _TARGET_NAMES.search(_key(field))]
-        targets = named or [field for field in rest if not _BOOKKEEPING.search(_key(field))]
+        second = [f for f in rest if f.path[:1] == (1,) and self.framework == "keras"]  # (x, y)
+        targets = second or named or [f for f in rest if not _BOOKKEEPING.search(_key(f))]
         is_loaded = all(field.kind != "image" for field in inputs.values())
         return Batch(
             tuple((key, self._column(field, True)) for key, field in inputs.items()),

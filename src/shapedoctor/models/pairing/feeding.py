@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 
 from shapedoctor.core.findings import Cause, Detail, Finding, Fix
 from shapedoctor.core.language import tr, trn
 from shapedoctor.core.options import Options
-from shapedoctor.core.report import Report
+from shapedoctor.core.progress import progress
 from shapedoctor.core.wording import few, shape_text
 from shapedoctor.data.census import Positions
 from shapedoctor.data.signature import signature_text
@@ -35,31 +35,30 @@ class Feeder:
     samples: Samples
     model: Fed
     """With no input of its own."""
+    _loaded: dict[object, Fed] = field(default_factory=dict)
 
     def fed(self, batch: Batch) -> Fed:
-        model = self.load(replace(self.options, inputs=batch.shapes))
-        _set_dtypes(model, batch)
-        return model
+        if batch.inputs not in self._loaded:
+            self._loaded[batch.inputs] = self.load(replace(self.options, inputs=batch.shapes))
+        return _typed(self._loaded[batch.inputs], batch)
 
-    def trials(self, report: Report) -> list[Trial]:
+    def trials(self, unchecked: list[str]) -> list[Trial]:
         """Commonest first."""
-        batches = self._batches(report)
+        batches, name = self._batches(unchecked), self.samples.source.name
         inputs = list(dict.fromkeys(batch.inputs for batch in batches))
         if len(inputs) > MOST_SHAPES:
-            gap = tr(
-                "{left} of the {total} input shapes in {name}: only {most} are traced",
-                left=len(inputs) - MOST_SHAPES,
-                total=len(inputs),
-                name=self.samples.source.name,
-                most=MOST_SHAPES,
-            )
-            report.unchecked.append(gap)
+            left = len(inputs) - MOST_SHAPES
+            unchecked.append(tr("the {left} rarest input shapes in {name}", left=left, name=name))
             by_size = sorted(inputs, key=lambda fed: sum(prod(column.shape) for _, column in fed))
-            inputs = list(dict.fromkeys([by_size[0], by_size[-1], *inputs]))[:MOST_SHAPES]
-        graphs = {fed: self._traced(Batch(fed, ())) for fed in inputs}
-        return [
-            Trial(b, where, graphs[b.inputs]) for b, where in batches.items() if b.inputs in graphs
-        ]
+            inputs = list(dict.fromkeys([inputs[0], by_size[0], by_size[-1], *inputs]))[
+                :MOST_SHAPES
+            ]
+        graphs = {}
+        with progress(self.model.name, len(inputs), tr("shapes")) as advance:
+            for fed in inputs:
+                graphs[fed] = self._traced(Batch(fed, ()))
+                advance(1)
+        return [Trial(b, at, graphs[b.inputs]) for b, at in batches.items() if b.inputs in graphs]
 
     def refusals(self, trials: list[Trial]) -> Iterator[Finding]:
         """One finding for each layer that refuses some of the samples."""
@@ -107,26 +106,13 @@ class Feeder:
             size=size,
             left=left,
         )
-        drop = Fix(
-            tr("drop the last batch, or choose another batch size"),
-            total > size,  # Every other batch has been traced.
-            costs=(
-                trn(
-                    "{count} sample is skipped each epoch",
-                    "{count} samples are skipped each epoch",
-                    left,
-                ),
-            ),
-            code="DataLoader(…, drop_last=True)",
-        )
+        cost = trn("{count} sample is left out", "{count} samples are left out", left)
+        title, code = tr("drop the last batch"), "DataLoader(…, drop_last=True)"
+        drop = Fix(title, total > size, costs=(cost,), code=code)  # Full batches have been traced.
         for finding in diagnose([self.fed(Batch(inputs, ()))]).errors[:1]:
-            fixes = (
-                *(fix for fix in finding.fixes if fix.edits and finding.family != "batch-of-one"),
-                drop,
-            )
-            yield replace(
-                finding, cause=(Cause(why), *finding.cause), fixes=fixes, step=total // size + 1
-            )
+            edits = [fix for fix in finding.fixes if fix.edits and finding.family != "batch-of-one"]
+            causes = Cause(why), *finding.cause
+            yield replace(finding, cause=causes, fixes=(*edits, drop), step=total // size + 1)
 
     def wrong_dtypes(self, trials: list[Trial]) -> Iterator[Finding]:
         """A model that declares an input's dtype takes no other."""
@@ -137,38 +123,33 @@ class Feeder:
                 wanted = declared[name][1] if declared else None
                 if wanted and column.dtype not in (None, wanted):
                     groups[name, wanted, column.name, column.dtype].append(trial.positions)
-        for (name, wanted, field, found), positions in groups.items():
+        for (name, wanted, source, found), positions in groups.items():
             message = tr(
                 "{name} is declared {wanted} but {field} is {found}",
                 name=name,
                 wanted=wanted,
-                field=field,
+                field=source,
                 found=found,
             )
-            fix = Fix(tr("convert {field} to {dtype}", field=field, dtype=wanted))
+            fix = Fix(tr("convert {field} to {dtype}", field=source, dtype=wanted))
             finding = Finding(
                 "input/dtype", message, trials[0].graph.inputs[name].node.at, fixes=(fix,)
             )
             yield self.samples.blaming(finding, self.samples.members(Positions.union(positions)))
 
     def origin(self, batch: Batch) -> Detail:
-        fed = [
-            f"{c.name} ({shape_text(c.shape)} {c.dtype or ''}".rstrip() + ")"
-            for _, c in batch.inputs
-        ]
+        fields = ", ".join(f"{c.name} ({shape_text(c.shape)})" for _, c in batch.inputs)
+        name = self.samples.source.name
         return Detail(
-            tr(
-                "The model was fed batches of {fields} from {name}.",
-                fields=", ".join(fed),
-                name=self.samples.source.name,
-            )
+            tr("The model was fed batches of {fields} from {name}.", fields=fields, name=name)
         )
 
     def _traced(self, batch: Batch) -> Graph:
-        _set_dtypes(self.model, batch)
-        return self.model.trace(batch.shapes)
+        """One model, loaded for the commonest batch, is tried on all."""
+        model = next(iter(self._loaded.values()), None) or self.fed(batch)
+        return _typed(model, batch).trace(batch.shapes)
 
-    def _batches(self, report: Report) -> dict[Batch, Positions]:
+    def _batches(self, unchecked: list[str]) -> dict[Batch, Positions]:
         samples, groups = self.samples, defaultdict(list)
         batcher = Batcher.of(self.model, samples.batch_size, samples.batched)
         for whole in samples.census.counts():
@@ -176,16 +157,17 @@ class Feeder:
                 groups[batch].append(samples.census.signatures[whole])
         if not groups:
             gap = tr(
-                "{model} against {name}: it needs {required} numeric fields, and samples are {found}",
+                "{model} against {name}: it takes {required} arrays, and samples are {found}",
                 model=self.model.name,
                 name=samples.source.name,
                 required=batcher.required,
                 found=few([*map(signature_text, samples.census.counts())], 1) or "?",
             )
-            report.unchecked.append(gap)
+            unchecked.append(gap)
         return {batch: Positions.union(positions) for batch, positions in groups.items()}
 
 
-def _set_dtypes(model: Fed, batch: Batch) -> None:
+def _typed(model: Fed, batch: Batch) -> Fed:
     if hasattr(model, "dtypes"):
         model.dtypes = {key: column.dtype for key, column in batch.inputs if column.dtype}
+    return model

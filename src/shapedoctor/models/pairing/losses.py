@@ -60,7 +60,8 @@ class Loss:
     def ignored(self) -> int | None:
         """The label that it skips."""
         if self.framework == "keras":
-            return getattr(self.function, "_fn_kwargs", {}).get("ignore_class")  # type: ignore[no-any-return]
+            settings: dict[str, int] = getattr(self.function, "_fn_kwargs", {})
+            return settings.get("ignore_class")
         return getattr(self.function, "ignore_index", IGNORED_BY_DEFAULT)
 
     @property
@@ -97,10 +98,10 @@ def find_loss(wanted: object, framework: str, one_hot: bool = False) -> Loss:
     return Loss(wanted, framework, _by_name(wanted, framework, one_hot))
 
 
-def _callable(found: Any, name: str) -> Callable[[Any, Any], Any]:
+def _callable(found: Any, name: str) -> Any:
     if not callable(found):
         raise CannotCheck(tr("{name} is not a loss function", name=name))
-    return found() if inspect.isclass(found) else found  # type: ignore[no-any-return]
+    return found() if inspect.isclass(found) else found
 
 
 def _takes_nothing(found: Any) -> bool:

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 
-from shapedoctor.core.findings import Finding
+from shapedoctor.core.findings import Finding, Shape
 from shapedoctor.core.language import tr
 from shapedoctor.core.wording import shape_text
 from shapedoctor.models.graph import Graph, Tensor
 from shapedoctor.models.pairing.batches import Column
 
+_POINT = 5
+"""An axis this short holds channels, a key point or a box: it is no side of a mask."""
+
 
 def is_segmentation(graph: Graph, output: Tensor, target: Column) -> bool:
     """Whether the output or the target has a value for each pixel of the image."""
     image, scores = _sides(graph, _image(graph)), _sides(graph, output)
-    if not (image and scores) or len(target.shape) <= len(image):
+    if not (image and scores) or sum(n > _POINT for n in target.shape[1:]) < len(image):
         return False
     return image == scores or _holds(target.shape[1:], image)
 
@@ -36,12 +39,12 @@ def _image(graph: Graph) -> Tensor | None:
     return next((graph.inputs[name] for name in graph.image_axes), None)
 
 
-def _sides(graph: Graph, tensor: Tensor | None) -> tuple[object, ...]:
+def _sides(graph: Graph, tensor: Tensor | None) -> Shape:
     image, shape = _image(graph), tensor and tensor.shape
     if image is None or not shape or len(shape) != len(image.dims or ()):
         return ()
     return tuple(shape[axis] for axis in next(iter(graph.image_axes.values())))
 
 
-def _holds(shape: Sequence[int], sides: tuple[object, ...]) -> bool:
+def _holds(shape: Sequence[int], sides: Shape) -> bool:
     return any(tuple(shape[at : at + len(sides)]) == sides for at in range(len(shape)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.findings import Cause, Finding, Fix
-from shapedoctor.core.language import tr, trn
+from shapedoctor.core.language import tr
 from shapedoctor.data.values import Bounds
 from shapedoctor.models.dims import Dim, Knob
 from shapedoctor.models.graph import Model, Node, Tensor
@@ -122,32 +122,25 @@ class Ranges:
             )
             causes.append(Cause(why, at))
             if isinstance(size, Knob) and (low >= bounds.low or low in bounds.ignore):
-                fixes += self._grown(size, high + 1)
+                fixes.append(resized(self.model, size, high + 1))
         if finding.family == "index-range":  # A spare row is harmless; a spare class is not.
             causes.reverse()
             fixes.reverse()
-        share = trn("{count} sample", "{count} samples", len(positions))
-        finding = replace(
-            finding, message=f"{finding.message} ({share})", cause=tuple(causes), fixes=tuple(fixes)
-        )
+        finding = replace(finding, cause=tuple(causes), fixes=tuple(fixes))
         return self.samples.blaming(finding, positions)
 
-    def _grown(self, size: Knob, needed: int) -> Iterator[Fix]:
-        title = tr(
-            "set {name} of {layer} to {value}", name=size.name, layer=size.node.name, value=needed
-        )
-        edits, verified = self.model.edits({size: needed}) or (), False
-        if edits:
-            with suppress(CannotCheck):
-                graph = self.model.edited(edits).trace()
-                knobs = (
-                    k for node in graph.nodes if node.name == size.node.name for k in node.knobs
-                )
-                verified = not graph.errors and any(
-                    (k.name, k.value) == (size.name, needed) for k in knobs
-                )
-        costs = (tr("saved weights of this layer no longer load"),)
-        yield Fix(title, verified, tuple(edits) if verified else (), costs=costs)
+
+def resized(model: Model, size: Knob, needed: int) -> Fix:
+    """Verified if the edited model still takes the data, and its layer has the new size."""
+    layer, edits, verified = size.node.name, model.edits({size: needed}) or (), False
+    if edits:
+        with suppress(CannotCheck):
+            graph = model.edited(edits).trace()
+            knobs = {(k.node.name, k.name, k.value) for node in graph.nodes for k in node.knobs}
+            verified = not graph.errors and (layer, size.name, needed) in knobs
+    title = tr("set {name} of {layer} to {value}", name=size.name, layer=layer, value=needed)
+    costs = (tr("saved weights of this layer no longer load"),)
+    return Fix(title, verified, tuple(edits) if verified else (), costs=costs)
 
 
 def _tables(fed: Tensor) -> Iterator[Node]:

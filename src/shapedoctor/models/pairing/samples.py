@@ -44,7 +44,7 @@ def read_samples(data: Target, options: Options) -> tuple[Report, list[Samples]]
     if data.kind is Kind.IMAGES:
         return _images(Path(data.path or data.name), options)
     if data.kind is Kind.ARRAYS:
-        return _arrays(data.value or (data.path,), options)
+        return _arrays(data.value or [Path(data.name)], options)
     return _dataset(data, options)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from math import isclose, prod
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from shapedoctor.core.language import tr
 from shapedoctor.core.wording import shape_text
 from shapedoctor.models.graph import Tensor
 from shapedoctor.models.pairing.batches import Column
-from shapedoctor.models.pairing.losses import Loss
+from shapedoctor.models.pairing.losses import Array, Loss
 
 Sizes = tuple[int, ...]
 
@@ -75,45 +76,59 @@ class Comparison:
         at = self.output.node.at
         labels = self.output.name, self.target.name
         finding = replace(finding, at=at, shapes=(form.scores, form.target), labels=labels)
-        if cure := next(filter(self._works, self._cures()), None):
+        if cure := next((cure for cure in self._cures() if self.works(cure.form)), None):
             code = cure.code if finding.family == "loss" else finding.code
             fix = Fix(tr("change what the loss is given"), True, code=cure.line)
             return replace(finding, code=code, cause=(Cause(cure.why, at),), fixes=(fix,))
-        return finding
+        return replace(finding, cause=tuple(Cause(why, at) for why in self._suspects(form)))
 
-    def run(
-        self, form: Form, label: float | None = None, widened: bool = False
-    ) -> float | Exception:
+    def run(self, form: Form, label: float | None = None) -> float | Exception:
         """The loss of made-up values; `label`, if given, fills the target."""
+        guesses, truth = self._made_up(form)
+        return self.loss.run(guesses, truth if label is None else np.full_like(truth, label))
+
+    def _made_up(self, form: Form) -> tuple[Array, Array]:
         scores, target, dtype = _affordable(form)
         random = np.random.default_rng(0)
         guesses = random.uniform(0.1, 0.9, scores).astype("float32")
-        if label is not None:
-            truth = np.full(target, label)
-        elif "float" in dtype and not self.loss.takes_indices:
-            truth = random.uniform(0.1, 0.9, target)
-        else:
-            truth = np.arange(prod(target)).reshape(target) % (1 if self.loss.takes_indices else 2)
-        truth = truth.astype("float32" if dtype == "bfloat16" else dtype)
-        if widened:
-            guesses, truth = map(np.ascontiguousarray, np.broadcast_arrays(guesses, truth))
-        return self.loss.run(guesses, truth)
+        truth: Array = np.zeros(target)
+        if not self.loss.takes_indices:
+            alternating = np.arange(prod(target)).reshape(target) % 2
+            truth = random.uniform(0.1, 0.9, target) if "float" in dtype else alternating
+        return guesses, np.asarray(truth, "float32" if dtype == "bfloat16" else dtype)
 
     def _broadcasts(self, form: Form) -> bool:
         """It does if stretching both sides to one shape first gives the very same loss."""
-        pairs = zip(form.scores[::-1], form.target[::-1], strict=False)
+        scores, target, dtype = _affordable(form)
+        pairs = zip(scores[::-1], target[::-1], strict=False)
         if self.loss.takes_indices or not all(a == b or 1 in (a, b) for a, b in pairs):
             return False
-        wide = prod(np.broadcast_shapes(form.scores, form.target))
-        if wide == min(prod(form.scores), prod(form.target)):
+        wide = np.broadcast_shapes(scores, target)
+        may_be_indices = self.loss.key is None and "int" in dtype and wide == scores
+        if may_be_indices or prod(wide) == min(prod(scores), prod(target)):
             return False
-        plain, widened = self.run(form), self.run(form, widened=True)
-        if isinstance(plain, Exception) or isinstance(widened, Exception):
+        plain = self.run(form)
+        sides = [np.broadcast_to(side, wide).copy() for side in self._made_up(form)]
+        if not _same(plain, self.loss.run(*sides)):
             return False
-        return isclose(plain, widened, rel_tol=1e-5)
+        # A loss that picks one column of its own, as `output[:, 0]` does, would agree too.
+        for side, column in product(range(2), (0, -1)):
+            changed = [array.copy() for array in sides]
+            changed[side][..., column] = changed[side][..., column] < 0.5
+            if self.loss.key is None and self.loss.run(*changed) == self.loss.run(*sides):
+                return False
+        return True
 
-    def _works(self, cure: Cure) -> bool:
-        return not isinstance(self.run(cure.form), Exception) and not self._broadcasts(cure.form)
+    def works(self, form: Form) -> bool:
+        return not isinstance(self.run(form), Exception) and not self._broadcasts(form)
+
+    def _suspects(self, form: Form) -> Iterator[str]:
+        """Causes whose cure is no line of code."""
+        scores, target, dtype = form
+        if len(target) > 3 and 3 in (target[1], target[-1]) and "int" in dtype:
+            yield tr("the masks are colour images, not one class index for each pixel")
+        elif len(scores) > 2 >= len(target):
+            yield tr("the output keeps axes that the target lacks: flatten or pool before the end")
 
     def _cures(self) -> Iterator[Cure]:
         """Likeliest first: a new shape, then a new dtype, then both."""
@@ -187,6 +202,10 @@ class Comparison:
         }
 
 
+def _same(one: float | Exception, other: float | Exception) -> bool:
+    return isinstance(one, float) and isinstance(other, float) and isclose(one, other, rel_tol=1e-5)
+
+
 def _squeezed(shape: Sizes) -> Sizes:
     return tuple(size for size in shape if size != 1)
 
@@ -194,7 +213,7 @@ def _squeezed(shape: Sizes) -> Sizes:
 def _affordable(form: Form) -> Form:
     """A large batch is cut to three samples, which the loss treats no differently."""
     scores, target, dtype = form
-    if prod(scores) <= _MOST_SCORES or scores[:1] != target[:1]:
+    if scores[:1] != target[:1] or prod(scores) * prod(scores[:1]) <= _MOST_SCORES:
         return form
     batch = min(scores[0], 3)
     return Form((batch, *scores[1:]), (batch, *target[1:]), dtype)

@@ -1,0 +1,140 @@
+"""Each of a model's outputs against its target in the data."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from shapedoctor.core.findings import Cause, Finding
+from shapedoctor.core.language import tr
+from shapedoctor.core.report import Report
+from shapedoctor.data.census import Positions
+from shapedoctor.models.dims import Knob
+from shapedoctor.models.graph import Tensor
+from shapedoctor.models.pairing.batches import Column, Fed
+from shapedoctor.models.pairing.feeding import Trial
+from shapedoctor.models.pairing.losses import find_loss
+from shapedoctor.models.pairing.masks import is_segmentation, mask_finding
+from shapedoctor.models.pairing.ranges import Ranges, resized
+from shapedoctor.models.pairing.samples import Samples
+from shapedoctor.models.pairing.targets import Comparison
+
+
+@dataclass(frozen=True)
+class Outputs:
+    model: Fed
+    samples: Samples
+    loss: object
+    """As the user gave it."""
+
+    def check(self, trials: list[Trial]) -> Report:
+        report, pairs = Report(), self._pairs(trials[0])
+        if self.loss and not pairs:
+            name = self.samples.source.name
+            report.unchecked.append(tr("the loss: {name} has no target for the output", name=name))
+        ranges, classes_last = Ranges(self.model, self.samples), self.model.framework == "keras"
+        for number, (output, target) in enumerate(pairs):
+            judged = self._comparison(number, output, target)
+            report.findings += self._shape_findings(trials, number)
+            report.findings += filter(None, [ranges.labels(output, target, judged, classes_last)])
+            if judged is None:
+                continue
+            names = {"loss": judged.loss.name, "field": target.name}
+            if target.dtype:
+                report.checked.append(tr("{loss} on {field}", **names))
+            elif len(target.shape) > 1:
+                report.unchecked.append(tr("{loss} on {field}, which is not yet a tensor", **names))
+        return report
+
+    def _pairs(self, trial: Trial) -> list[tuple[Tensor, Column]]:
+        """By name, or one each if there are as many, or else just the first of both."""
+        outputs, targets = [t for t in trial.graph.outputs if t.dims], list(trial.batch.targets)
+        keyed = {
+            key: column for column in targets for key in column.path[-1:] if isinstance(key, str)
+        }
+        pairs = [(output, keyed[output.name]) for output in outputs if output.name in keyed]
+        if keyed and len(outputs) > 1 and self.model.framework == "keras":
+            targets = [keyed[key] for key in sorted(keyed)]  # As Keras flattens both sides.
+        if len(pairs) < len(outputs):
+            pairs = list(zip(outputs, targets, strict=False))
+            pairs = pairs if len(outputs) == len(targets) else pairs[:1]
+        return [pair for pair in pairs if all(dim.value for dim in pair[0].dims or ())]
+
+    def _comparison(self, number: int, output: Tensor, target: Column) -> Comparison | None:
+        """With the user's loss, or else the one that a Keras model was compiled with."""
+        wanted = self.loss or getattr(self.model, "loss", None)
+        if isinstance(wanted, dict):
+            wanted = wanted.get(output.name) or wanted.get(next(reversed(target.path), None))
+        elif isinstance(wanted, list | tuple):
+            wanted = next(iter(wanted[number:]), None)
+        if not wanted:
+            return None
+        low, high = self.samples.census.ranges.get(target.path, (0, 0))
+        is_one_hot = target.shape == output.shape and 0 <= low <= high <= 1
+        loss = find_loss(wanted, self.model.framework, is_one_hot)
+        return Comparison(output, target, loss, is_one_hot)
+
+    def _shape_findings(self, trials: list[Trial], number: int) -> Iterator[Finding]:
+        paired = [(t, *pairs[number]) for t in trials if number < len(pairs := self._pairs(t))]
+        has_masks = any(is_segmentation(t.graph, output, mask) for t, output, mask in paired)
+        groups = defaultdict(list)
+        for trial, output, target in paired:
+            finding = mask_finding(trial.graph, output, target) if has_masks else None
+            if target.dtype and (judged := self._comparison(number, output, target)):
+                refusal = judged.finding()
+                finding = refusal and (finding or refusal)
+            else:
+                finding = finding or self._other_width(output, target)
+            if finding:
+                groups[finding.code].append((finding, trial.positions, output, target))
+        for (finding, _, output, target), *_ in groups.values():
+            positions = Positions.union(found[1] for found in groups[finding.code])
+            if len(positions) < self.samples.census.seen:
+                yield self.samples.blaming(finding, self.samples.members(positions))
+            else:
+                yield (
+                    finding
+                    if finding.cause
+                    else self._with_width_cure(number, finding, output, target)
+                )
+
+    def _other_width(self, output: Tensor, target: Column) -> Finding | None:
+        """With no loss to ask, one-hot labels of another width are only likely to be wrong."""
+        is_one_hot = self.samples.census.ranges.get(target.path) == (0, 1)
+        shape = output.shape or ()
+        if (
+            not is_one_hot
+            or {len(shape), len(target.shape)} != {2}
+            or target.shape[1] in (1, shape[1])
+        ):
+            return None
+        message = tr(
+            "{field} is one-hot over {labels} classes, but {layer} scores {classes}",
+            field=target.name,
+            labels=target.shape[1],
+            layer=output.node.name,
+            classes=shape[1],
+        )
+        return Finding("loss/one-hot", message, output.node.at, "warning", (shape, target.shape))
+
+    def _with_width_cure(
+        self, number: int, finding: Finding, output: Tensor, target: Column
+    ) -> Finding:
+        """If one number of the model's is all that differs, it is the suspect."""
+        dims = output.dims or ()
+        differing = [(d, n) for d, n in zip(dims, target.shape, strict=False) if d.value != n]
+        if len(dims) != len(target.shape) or len(differing) != 1:
+            return finding
+        [(size, needed)] = differing
+        if not isinstance(size, Knob) or not size.node.inputs:
+            return finding
+        judged = self._comparison(number, output, target)
+        if judged and target.dtype and not judged.works(judged.form._replace(scores=target.shape)):
+            return finding
+        why = tr(
+            "{layer} makes {size} outputs, and the target has {needed}",
+            layer=size.node.name,
+            size=size,
+            needed=needed,
+        )
+        cause = Cause(why, self.model.locate(size))
+        return replace(finding, cause=(cause,), fixes=(resized(self.model, size, needed),))
