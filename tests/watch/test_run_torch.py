@@ -124,7 +124,8 @@ def test_ragged_data_is_left_to_its_collate_function_or_its_buckets(pytorch):
         class Buckets:
             def __iter__(self):
                 return ([i for i in range(200) if len(texts[i]) == n] for n in (1, 2, 9))
-        for loader in DataLoader(texts, 8, collate_fn=pad), DataLoader(texts, batch_sampler=Buckets()):
+        padded = DataLoader(texts, 8, collate_fn=pad)
+        for loader in padded, DataLoader(texts, batch_sampler=Buckets()):
             print([batch.sum().item() for batch in loader])
     """
     watched = pytorch.run(script, flags=["--skip-bad"])

@@ -55,3 +55,10 @@ def test_both_ranks_take_the_same_number_of_steps(tmp_path):
     assert result.returncode == 0, result.stderr
     assert all(f"rank {number} took 25 steps" in result.stderr for number in (0, 1))
     assert sorted(finding["samples"] for finding in findings) == [[10, 12], [201]]
+
+
+def test_preflight_stops_the_ranks_before_they_train(tmp_path):
+    result, findings = run(tmp_path, RANKS, "--preflight")
+    assert result.returncode == 1
+    assert "took" not in result.stderr
+    assert findings[0]["samples"] == [10, 12, 201]

@@ -17,23 +17,25 @@ from shapedoctor.watch.origins import makers, retraced
 from shapedoctor.watch.passes import Pass
 
 
-def crash_findings(
+def crash_finding(
     error: BaseException, frames: Frames, latest: Pass | None, options: Options
-) -> list[Finding]:
-    """Empty if it is no shape fault."""
-    told = explain_text("".join(format_exception(error)), options).errors
+) -> Finding | None:
+    """None if it is no shape fault."""
+    told = explain_text("".join(format_exception(error, chain=False)), options).errors
     if not told:
-        return []
+        return None
     calls = calls_in(frames)
     frame, at = users_frame(frames)
     tensors = operands(frame, at.line) if frame and at.line else {}
     layer = calls[-1].name_within(calls[0]) if calls else told[-1].at.layer
     if calls and layer:
         tensors |= _given_to(calls[-1], layer, tensors)
-    # The commands that a log's reader suggests would only find what is known here.
-    fixes = tuple(fix for fix in told[-1].fixes if not fix.code)
     finding = replace(
-        told[-1], at=replace(at if at.file else told[-1].at, layer=layer), fixes=fixes
+        told[-1],
+        at=replace(at if at.file else told[-1].at, layer=layer),
+        # A log's reader quotes the log, and suggests commands that find what is known here.
+        details=tuple(detail for detail in told[-1].details if not detail.code),
+        fixes=tuple(fix for fix in told[-1].fixes if not fix.code),
     )
     traced = retraced(calls[0], finding) if calls else None
     if traced is not None and traced.cause:
@@ -43,7 +45,7 @@ def crash_findings(
     if tensors:
         shapes = tuple(shape_of(tensor) or () for tensor in tensors.values())
         finding = replace(finding, shapes=shapes, labels=tuple(tensors))
-    return [finding if latest is None else _in_step(finding, latest)]
+    return finding if latest is None else _in_step(finding, latest)
 
 
 def _given_to(call: Call, layer: str, named: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.findings import Detail, Finding, Location
+from shapedoctor.core.frames import error_text
 from shapedoctor.core.language import tr
 from shapedoctor.core.report import Report, merged
 from shapedoctor.core.targets import Kind, Target
@@ -82,15 +83,19 @@ class Preflight:
         at, name = self._loaders[loader], type(loader.dataset).__name__
         if len(self._loaders) > 1 and at.file:
             name = f"{name} ({at.file}:{at.line})"
-        seeded = is_seeded(loader, self._session.python_is_seeded)
-        order = order_of(loader, seeded)
-        is_unknown = order is Repeats.GLOBAL_SEED and not is_entered
         try:
-            report = check_loader(
-                loader, self._session.options, name, seeded=False if is_unknown else seeded
-            )
+            return self._checked(loader, name, is_entered)
         except CannotCheck as reason:
             return Report(unchecked=[str(reason)])
+        except Exception as error:  # The script could catch it, and go on to train.
+            return Report(unchecked=[f"{name}: {error_text(error)}"])
+
+    def _checked(self, loader: Any, name: str, is_entered: bool) -> Report:
+        at, seeded = self._loaders[loader], is_seeded(loader, self._session.python_is_seeded)
+        order = order_of(loader, seeded)
+        is_unknown = order is Repeats.GLOBAL_SEED and not is_entered
+        options = self._session.options
+        report = check_loader(loader, options, name, seeded=False if is_unknown else seeded)
         findings = [_placed(finding, at) for finding in report.findings]
         report.findings = [*map(_not_yet_drawn, findings)] if is_unknown else findings
         if is_entered or order is not Repeats.UNSHUFFLED:  # Nobody shuffles for evaluation.

@@ -54,19 +54,20 @@ def run(
 
 
 def _explain(error: Exception, watcher: Watcher, session: Session) -> None:
-    from shapedoctor.watch.crash import crash_findings
+    from shapedoctor.watch.crash import crash_finding
 
     hooks = watcher.hooks
     if hooks and any(cause in hooks.loaders.explained for cause in _chain(error)):
         return
-    frames = hooks.frames_of(error) if hooks else list(walk_tb(error.__traceback__))
     latest = hooks.loaders.latest if hooks else None
     try:
-        findings = crash_findings(error, frames, latest, session.options)
+        for cause in _chain(error):
+            frames = hooks.frames_of(cause) if hooks else list(walk_tb(cause.__traceback__))
+            if finding := crash_finding(cause, frames, latest, session.options):
+                session.post(finding)
+                break
     except Exception as ours:  # The script's exit code must not be lost to it.
         say(tr("could not explain the crash: {error}", error=error_text(ours)))
-    else:
-        session.post(*findings)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -11,7 +11,7 @@ from shapedoctor.core.frames import error_text, user_line
 from shapedoctor.core.language import tr, trn
 from shapedoctor.data.census import Positions
 from shapedoctor.data.norm import Difference
-from shapedoctor.data.patterns import patterns
+from shapedoctor.data.patterns import repeating
 from shapedoctor.data.signature import field_name, field_text
 from shapedoctor.watch.journal import Journal
 from shapedoctor.watch.notices import say
@@ -122,7 +122,9 @@ def _summary(entries: Sequence[Entry], name: str, total: int) -> Finding:
     count, first = len(entries), entries[0]
     problems = Counter(entry.problem.text for entry in entries).most_common(_MOST_ROWS)
     details = [Detail(rows=tuple((f"{number:,}", text) for text, number in problems))]
-    details += map(Detail, patterns(Positions.of(entry.index for entry in entries), total))
+    # The run may have met only some of them, and only this pattern shows itself to be whole.
+    if total and (pattern := repeating(Positions.of(entry.index for entry in entries), total)):
+        details.append(Detail(pattern))
     if first.padded:
         message = trn(
             "padded or cropped {count} sample of {name}",
