@@ -218,6 +218,12 @@ def test_a_model_crash_shows_the_operands_the_module_and_the_origin(pytorch):
     assert line_of(script, "nn.Linear") in [cause["at"]["line"] for cause in finding["cause"]]
 
 
+def test_a_short_last_batch_is_blamed_for_the_crash_that_it_causes(pytorch):
+    finding = pytorch.run(train(bad=(), middle="nn.BatchNorm1d(8)")).finding
+    assert (finding["code"], finding["step"]) == ("batch-of-one", 51)
+    assert finding["cause"][0]["message"].startswith("the batch of step 51 is (1×4 float32")
+
+
 def test_a_loss_crash_names_the_layer_that_made_the_prediction(pytorch):
     script = """
         import torch

@@ -94,11 +94,16 @@ class LoaderWatch:
             )
         else:
             outlook = recurrence_text(loader, is_seeded(loader, self._session.python_is_seeded))
+        details = (*finding.details, Detail(outlook))
+        return replace(finding, details=details, fixes=self._next_steps(finding))
+
+    def _next_steps(self, finding: Finding) -> tuple[Fix, ...]:
+        if finding.code in ("collate/refused", "collate/ragged"):  # No sample is to blame.
+            return ()
         argv = self._session.argv
-        fixes = [Fix(tr("list every bad sample"), code=command("run", "--preflight", *argv))]
-        if finding.code not in ("collate/refused", "collate/ragged") and not self._session.skip_bad:
-            fixes += [Fix(tr("train past them"), code=command("run", "--skip-bad", *argv))]
-        return replace(finding, details=(*finding.details, Detail(outlook)), fixes=tuple(fixes))
+        listing = Fix(tr("list every bad sample"), code=command("run", "--preflight", *argv))
+        skipping = Fix(tr("train past them"), code=command("run", "--skip-bad", *argv))
+        return (listing,) if self._session.skip_bad else (listing, skipping)
 
 
 def _begin_pass(iterator: Any, batches: Any) -> None:

@@ -76,7 +76,11 @@ class Preflight:
 
     def _finish(self, report: Report) -> NoReturn:
         at = users_line_now()
-        stopped = tr("Stopped at {file}:{line}, before any training.", file=at.file, line=at.line)
+        stopped = tr(
+            "Stopped at {file}:{line}, before any training. For the model's own shapes, use `check`.",
+            file=at.file,
+            line=at.line,
+        )
         self._stop(replace(report, details=[*report.details, Detail(stopped)]))
 
     def _check(self, loader: Any, is_entered: bool) -> Report:
