@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -44,7 +44,7 @@ class CaffeModel:
     def of(cls, source: SourceText, options: Options, state: State | None = None) -> CaffeModel:
         """The net in this text. With no state, the options' one, in the test phase by default."""
         state = state or State((options.phase or "test").upper(), options.stages, options.level)
-        return cls(faultless(read(source, "Net", 1)), options, state, Sources(source.file))
+        return cls(_read_faultless(source, "Net"), options, state, Sources(source.file))
 
     @property
     def name(self) -> str:
@@ -102,8 +102,13 @@ class CaffeModel:
 
     def edited(self, edits: Sequence[Edit]) -> CaffeModel:
         source = self.reading.source.edited(edits)
-        reading = faultless(read(source, "Solver" if self.inline else "Net", 1))
+        reading = _read_faultless(source, "Solver" if self.inline else "Net")
         return replace(self, reading=reading, trained=self.trained and self.trained.edited(edits))
+
+
+@lru_cache(maxsize=2)  # Each state of an edited net reads the same text.
+def _read_faultless(source: SourceText, kind: str) -> Reading:
+    return faultless(read(source, kind, most_slips=1))
 
 
 def faultless(reading: Reading) -> Reading:

@@ -1,6 +1,5 @@
 """Reads a file past its syntax errors, mending each one whose intent is clear."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from shapedoctor.core.findings import Edit, Location
@@ -34,7 +33,6 @@ class Reading(NamedTuple):
     """Edits of the file as it stands."""
 
 
-@lru_cache(maxsize=2)  # Each state of an edited net reads the same text.
 def read(source: SourceText, kind: str, most_slips: int = _MOST_SLIPS) -> Reading:
     slips: list[Slip] = []
     mends: tuple[Edit, ...] = ()
