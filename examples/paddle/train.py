@@ -35,7 +35,6 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--guard", action="store_true", help="replace the bad samples")
     parser.add_argument("--batch-size", type=int, default=2)
-    parser.add_argument("--steps", type=int, help="stop early, after this many steps")
     parser.add_argument("--workers", type=int, default=2, help="with 0, the failing run hangs")
     args = parser.parse_args()
 
@@ -48,7 +47,6 @@ def main():
         batch_size=args.batch_size,
         shuffle=True,
         num_workers=args.workers,
-        num_iters=args.steps,
     )
 
 

@@ -169,6 +169,28 @@ def test_many_short_windows_in_a_rhythm_are_not_taken_for_design():
     assert "the last 19 of every 30" in prose(finding)
 
 
+def test_ids_that_are_truncated_but_not_padded_are_taken_for_design():
+    lengths = random.Random(0).choices(range(100, 500), k=300)
+
+    assert summary(checked([[1] * min(n, 128) for n in lengths])) == [("collate/ragged", [])]
+
+
+def test_short_windows_after_recordings_of_any_length_are_not_taken_for_design():
+    samples = [window(min(20, n - start)) for n in (90, 70, 130, 85) for start in range(n)]
+
+    [finding] = checked(samples).findings
+
+    assert (finding.code, finding.count) == ("collate/shape", 76)
+    assert "4 runs of 19" in prose(finding)
+
+
+def test_features_and_labels_side_by_side_are_read_as_rows():
+    x, y = np.ones((30, 4)), np.zeros(30, int)
+
+    assert checked((x, y)).findings == checked({"x": x, "y": y}).findings == []
+    assert summary(checked((x, y[:28]))) == [("sample/raises", [28, 29])]
+
+
 def test_minus_infinity_in_most_samples_is_taken_for_a_mask():
     assert checked([(with_value(-np.inf), 1)] * 10).exit_code == 0
     assert checked([(with_value(np.nan), 1)] * 10).exit_code == 1
@@ -198,6 +220,13 @@ def test_a_table_is_read_by_row():
     table = pandas.DataFrame({"x": [window(), window(3), window()]}, index=[10, 20, 30])
 
     assert summary(checked(table)) == summary(checked(table["x"])) == [("collate/shape", [1])]
+
+
+def test_samples_that_cannot_be_looked_into_are_not_all_clear():
+    report = checked([Exception(window())] * 5)
+
+    assert report.exit_code == 2
+    assert "Exception objects" in report.unchecked[0]
 
 
 def test_an_empty_dataset_is_not_all_clear():

@@ -82,19 +82,12 @@ def test_the_predicted_step_is_paddles_real_one(order, workers):
     assert finding.step == [int(shapes.item()) for shapes in mixed].index(2) + 1
 
 
-@pytest.mark.parametrize(
-    ("length", "epoch", "ranks"), [(1, 0, 1), (997, 0, 1), (50, 3, 1), (10, 0, 4)]
-)
-def test_fits_order_needs_only_the_length(length, epoch, ranks):
-    real = []
-    for rank in range(ranks):
-        sampler = paddle.io.DistributedBatchSampler(range(length), 1, ranks, rank, shuffle=True)
-        sampler.set_epoch(epoch)
-        real.append([index for [index] in sampler])
+@pytest.mark.parametrize(("length", "epoch"), [(1, 0), (997, 0), (50, 3)])
+def test_fits_order_needs_only_the_length(length, epoch):
+    sampler = paddle.io.DistributedBatchSampler(range(length), 1, shuffle=True)
+    sampler.set_epoch(epoch)
 
-    order = paddle_fit_order(length, epoch, ranks).tolist()
-
-    assert [order[rank::ranks] for rank in range(ranks)] == real
+    assert paddle_fit_order(length, epoch).tolist() == [index for [index] in sampler]
 
 
 def test_a_batch_that_is_odd_throughout_does_not_fail():

@@ -21,13 +21,13 @@ def python(request):
 
 def train(python, *arguments):
     result = subprocess.run(
-        [python, TRAIN, "--steps", "400", *arguments],
+        [python, TRAIN, *arguments],
         env={**os.environ, **SOURCE},
         capture_output=True,
         text=True,
         timeout=300,
     )
-    return result, int(re.findall(r"step +(\d+)/140400", result.stdout)[-1])
+    return result, re.findall(r"step +(\d+/\d+)", result.stdout)[-1]
 
 
 def test_check_lists_the_short_windows_and_predicts_the_step(python):
@@ -49,11 +49,12 @@ def test_the_real_fit_stops_there(python):
 
     assert result.returncode == 1
     assert "all input arrays must have the same shape" in result.stderr
-    assert last_logged in (290, 300)  # Prefetching meets the bad batch a few steps early.
+    assert last_logged in ("290/140400", "300/140400")  # Prefetching meets it a little early.
 
 
-def test_the_same_fit_goes_on_with_guard_and_says_what_it_replaced(python):
-    result, last_logged = train(python, "--guard")
+def test_a_whole_epoch_completes_with_guard_and_says_what_it_replaced(python):
+    result, last_logged = train(python, "--guard", "--batch-size", "400")
 
-    assert (result.returncode, last_logged) == (0, 400)
-    assert "replaced sample 219363" in result.stderr
+    assert (result.returncode, last_logged) == (0, "702/702")
+    assert "replaced 608 bad samples" in result.stderr
+    assert "the last 19 of every 8,775" in result.stderr

@@ -109,12 +109,6 @@ class Census:
     def count(self, index: int, signature: Signature) -> None:
         self.signatures[signature].add(index, index + 1)
 
-    def count_run(self, start: int, stop: int, signature: Signature) -> None:
-        """Count samples that are known to be alike without a scan, such as an array's rows."""
-        if start < stop:
-            self.signatures[signature].add(start, stop)
-            self.seen += stop - start
-
     def fault(self, index: int, fault: Fault) -> None:
         self.faults[fault].add(index, index + 1)
 

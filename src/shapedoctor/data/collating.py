@@ -55,11 +55,9 @@ class Judge:
             options = replace(options, workers=1, timeout=inf)  # It reads up to each sample anew.
         census = scan(_Trials("collate_fn", reader, self.collate, batches), options)
         self.unchecked.extend(census.unchecked)
-        outcomes: list[Signature | Fault | None] = [None] * len(batches)
-        for outcome, positions in (*census.signatures.items(), *census.faults.items()):
-            for position in positions:
-                outcomes[position] = outcome
-        return outcomes
+        made = {at: whole for whole, where in census.signatures.items() for at in where}
+        failed = {at: fault for fault, where in census.faults.items() for at in where}
+        return [failed.get(at) or made.get(at) for at in range(len(batches))]
 
 
 @dataclass

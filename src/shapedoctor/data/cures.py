@@ -2,7 +2,7 @@
 
 import gc
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from math import ceil
@@ -127,7 +127,7 @@ class _Trial:
             gc.collect()  # A guard sums up, and removes its journal, when it is collected.
 
     def _samples(self) -> Iterable[Any]:
-        guarded = self.guard(self.source.held.value, **self.settings)
+        guarded: Sequence[Any] = self.guard(self.source.held.value, **self.settings)
         if isinstance(self.source, StreamSource):
             return iter(guarded)
         places = self.bad

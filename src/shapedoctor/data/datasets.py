@@ -109,7 +109,7 @@ def _survey(
     verdicts = Verdicts(census, options.expect, loader, judge, prebatched)
     groups = verdicts.groups()
     if loader:
-        groups = list(Forecast(loader, source, verdicts, seeded).applied(groups))
+        groups = Forecast(loader, source, verdicts, seeded).applied(groups)
     groups.sort(key=_order_met)
     findings = [_described(group, source, census, options) for group in groups]
     report = report_of(census, _whole(source), findings)
@@ -177,7 +177,16 @@ def _unread_rest(source: StreamSource, census: Census) -> list[str]:
 
 
 def _unjudged(verdicts: Verdicts, source: DatasetSource) -> list[str]:
-    if verdicts.loader or verdicts.prebatched or not verdicts.counts or not verdicts.norm.ragged:
+    if not verdicts.counts:
+        return []
+    if verdicts.usual[0] == "object":
+        message = tr(
+            "the shapes in {name}: its samples are {type} objects, not arrays, tuples or dicts",
+            name=source.name,
+            type=verdicts.usual[2],
+        )
+        return [message]
+    if verdicts.loader or verdicts.prebatched or not verdicts.norm.ragged:
         return []
     message = tr(
         "whether {field} of {name} can be batched: that depends on the collate function, "

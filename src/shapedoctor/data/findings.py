@@ -33,7 +33,9 @@ class Group:
 
 def census_report(census: Census, source: Source, options: Options) -> Report:
     norm = Norm.of(census.counts(), options.expect)
-    findings = [*fault_findings(census, source), *odd_findings(census, source, norm)]
+    odd = {whole: found[0] for whole in census.signatures if (found := norm.differences(whole))}
+    groups = [*fault_groups(census), *odd_groups(census, norm, odd)]
+    findings = [about(group.finding, group.positions, source) for group in groups]
     report = report_of(census, source, findings)
     if norm.ragged:
         report.findings.append(ragged_finding(census.counts(), norm))
@@ -46,18 +48,6 @@ def report_of(census: Census, source: Source, findings: list[Finding]) -> Report
     )
     data = [exhibit(census, source, findings)]
     return Report(findings, checked=[read], unchecked=list(census.unchecked), data=data)
-
-
-def fault_findings(census: Census, source: Source) -> list[Finding]:
-    return [about(group.finding, group.positions, source) for group in fault_groups(census)]
-
-
-def odd_findings(census: Census, source: Source, norm: Norm) -> list[Finding]:
-    differences = {
-        whole: found[0] for whole in census.signatures if (found := norm.differences(whole))
-    }
-    groups = odd_groups(census, norm, differences)
-    return [about(group.finding, group.positions, source) for group in groups]
 
 
 def fault_groups(census: Census) -> list[Group]:

@@ -20,6 +20,8 @@ from shapedoctor.data.signature import (
 DifferenceKind = Literal["none", "structure", "type", "rank", "channels", "empty", "shape", "dtype"]
 
 _LISTS = ("sequence", "list")
+_VARIED = ((3, 0.5, 0), (4, 0.25, 10), (8, 0.1, 20))
+"""How many lengths, and what share and number of samples unlike the commonest, mean design."""
 
 
 class Difference(NamedTuple):
@@ -111,7 +113,7 @@ def _usual(candidates: Counter[Field], free: bool) -> Field:
     if free:
         lengths = [_tally(alike, lambda f, a=axis: f.shape[a]) for axis in range(len(shape))]
         shape = tuple(
-            None if _varies(on) else size for size, on in zip(shape, lengths, strict=True)
+            None if _varies(on, dtype) else size for size, on in zip(shape, lengths, strict=True)
         )
     return example._replace(shape=shape, dtype=dtype)
 
@@ -123,12 +125,18 @@ def _tally(candidates: Counter[Field], part_of: Any) -> Counter[Any]:
     return tally
 
 
-def _varies(lengths: Counter[int]) -> bool:
+def _varies(lengths: Counter[int], dtype: str) -> bool:
     """Whether so many samples differ, in so many ways, that there is no usual length."""
     others = lengths.total() - max(lengths.values())
     share = others / lengths.total()
-    return (len(lengths) >= 3 and share > 0.5) or (
-        len(lengths) >= 4 and share > 0.25 and others > 9
+    # Ids that were truncated, but not padded, are mostly of the greatest length.
+    is_ids = dtype.startswith("int") and len(lengths) >= 8 and share > 0.02
+    return (
+        any(
+            len(lengths) >= ways and share > least and others >= count
+            for ways, least, count in _VARIED
+        )
+        or is_ids
     )
 
 

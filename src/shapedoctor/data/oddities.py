@@ -43,20 +43,21 @@ def odd_finding(
     declared = norm.declared == usual.path and kind in ("rank", "channels", "empty", "shape")
     everyone = declared and len(found) == 1 and variants.total() == sum(counts.values())
     shapes = tuple(dict.fromkeys(field.shape for field in (usual, *found)))
+    cause = None if everyone else _likely_cause(kind, usual, found)
     return Finding(
         code="input/expected" if everyone else _CODES[kind],
         message=trn(
             "{name} is {found} instead of {usual} in {count} sample of {total}",
             "{name} is {found} instead of {usual} in {count} samples of {total}",
             variants.total(),
-            name=field_name(usual.path) if usual.path else tr("the sample"),
+            name=field_name(usual.path),
             found=_span_text(found, kind),
             usual=_text(usual, kind),
             total=f"{total:,}",
         ),
         severity="warning" if kind == "dtype" and _widens_exactly(found, usual) else "error",
         shapes=shapes[:MOST_SHAPES] if kind not in ("none", "structure") else (),
-        cause=tuple(map(Cause, filter(None, [_likely_cause(kind, usual, found)]))),
+        cause=(Cause(cause),) if cause else (),
         details=(Detail(tr("The shape comes from --expect.")),) if declared else (),
     )
 
@@ -78,7 +79,7 @@ def ragged_finding(counts: Mapping[Signature, int], norm: Norm) -> Finding:
         code="collate/ragged",
         message=tr(
             "{name} has no usual size: it is {sizes}",
-            name=field_name(first.path) if first.path else tr("the sample"),
+            name=field_name(first.path),
             sizes=_span_text(seen, "shape"),
         ),
         severity="warning",
@@ -94,6 +95,8 @@ def _text(field: Field, kind: str) -> str:
         return trn("{count} item", "{count} items", field.shape[0])
     if kind == "dtype":
         return field.dtype
+    if kind == "shape" and len(field.shape) == 1 and field.shape[0] is not None:
+        return tr("{length} long", length=field.shape[0])
     if kind in ("rank", "channels", "empty", "shape") and field.kind in ARRAYS:
         return field_text(field).removesuffix(f" {field.dtype}")
     return field_text(field)
@@ -131,7 +134,7 @@ def _likely_cause(kind: str, usual: Field, found: Sequence[Field]) -> str | None
         return None
     if all(sorted(map(str, shape)) == sorted(map(str, usual.shape)) for shape in shapes):
         return tr("The same axes are in another order: these samples are transposed.")
-    if (axis := _cut_axis(usual.shape, shapes)) is not None:
+    if usual.kind in ARRAYS and (axis := _cut_axis(usual.shape, shapes)) is not None:
         return tr(
             "They are short on axis {axis} only, like a slice that runs past the end of its array.",
             axis=axis,

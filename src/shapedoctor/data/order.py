@@ -12,14 +12,9 @@ _BLOCK = 4096
 """Batches converted to lists at a time."""
 
 
-def paddle_fit_order(length: int, epoch: int = 0, ranks: int = 1) -> NDArray[np.int64]:
-    """The order of `paddle.Model.fit(shuffle=True)`, which no seed moves. Epochs count from 0.
-
-    With several ranks the first indices are repeated to fill the last round, and each rank
-    takes every `ranks`-th batch.
-    """
-    order = np.arange(ceil(length / ranks) * ranks, dtype=np.int64)
-    order[length:] %= max(length, 1)
+def paddle_fit_order(length: int, epoch: int = 0) -> NDArray[np.int64]:
+    """The order of `paddle.Model.fit(shuffle=True)`, which no seed moves. Epochs count from 0."""
+    order = np.arange(length, dtype=np.int64)
     np.random.RandomState(epoch).shuffle(order)
     return order
 

@@ -15,6 +15,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from shapedoctor.core.findings import Shape
+from shapedoctor.core.language import tr
 from shapedoctor.core.wording import few, shape_text
 
 Signature = tuple[str, Any, Any]
@@ -76,7 +77,7 @@ def value_at(sample: Any, path: FieldPath) -> Any:
 
 
 def field_name(path: FieldPath) -> str:
-    return "sample" + "".join(f"[{key!r}]" for key in path)
+    return "sample" + "".join(f"[{key!r}]" for key in path) if path else tr("the sample")
 
 
 def field_text(field: Field) -> str:

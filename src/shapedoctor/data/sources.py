@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 from shapedoctor.core.errors import CannotCheck
@@ -12,14 +11,14 @@ from shapedoctor.core.language import tr
 from shapedoctor.core.targets import Target
 from shapedoctor.core.usercode import Recipe, prints_to_stderr
 from shapedoctor.data.census import Census
-from shapedoctor.data.randomness import kept_random_state
 from shapedoctor.data.reading import Exhausted, Stream
-from shapedoctor.data.signature import FieldPath, Signature, signature
+from shapedoctor.data.signature import ARRAYS, FieldPath, Signature, kind_of, signature
 from shapedoctor.data.values import Bounds, Screen, measure, screens, value_faults
 
 DEFAULT_LIMIT = 1_000_000
 """Samples read from an iterable dataset that does not state its length."""
 
+_MOST_COLUMNS = 4
 _MOST_SCREENS = 4096
 _MOST_ERRORS_IN_A_ROW = 100
 
@@ -82,11 +81,6 @@ class DatasetSource:
     def fetch(self, index: int) -> Any:
         return self.held.value[index if self.keys is None else self.keys[index]]
 
-    def example(self, index: int) -> Any:
-        """One sample, read in this process."""
-        with kept_random_state(), prints_to_stderr():
-            return self.fetch(index)
-
     def examine(self, index: int, census: Census) -> None:
         sample = self.fetch(index)
         whole = signature(sample)
@@ -130,10 +124,6 @@ class StreamSource(DatasetSource, Stream):
         self._errors_in_a_row = 0
         return sample
 
-    def example(self, index: int) -> Any:
-        with kept_random_state(), prints_to_stderr():
-            return next(islice(self.held.value, index, None))
-
 
 class Replay:
     """Chosen samples of a stream, by position, read in one pass as they are asked for."""
@@ -167,10 +157,7 @@ def dataset_source(
     limit: int | None = None,
 ) -> DatasetSource:
     held = dataset if isinstance(dataset, Held) else Held(dataset)
-    if is_a(held.value, "DataFrame"):  # Indexing one gives columns, not rows.
-        held = Held(held.value.to_dict("records"))
-    elif is_a(held.value, "Series"):
-        held = Held(list(held.value))
+    held = _by_row(held)
     name, value = target.name if target else type(held.value).__name__, held.value
     measures: dict[str, Any] = {"ranges": ranges, "bounds": bounds or {}}
     if not is_stream(value):
@@ -188,6 +175,37 @@ def dataset_source(
     return StreamSource(
         name, held, length, limit=limit or max(DEFAULT_LIMIT, length + 1), **measures
     )
+
+
+def _by_row(held: Held) -> Held:
+    """Tables and Keras's `(x, y)` are indexed by column, but their samples are rows."""
+    value = held.value
+    if is_a(value, "DataFrame"):
+        return Held(value.to_dict("records"))
+    if is_a(value, "Series"):
+        return Held(list(value))
+    if not (isinstance(value, tuple | dict) and 1 < len(value) <= _MOST_COLUMNS):
+        return held
+    columns = list(value.values() if isinstance(value, dict) else value)
+    if not all(kind_of(type(column)) in ARRAYS and len(column.shape) for column in columns):
+        return held
+    ranks = {len(column.shape) for column in columns}
+    return Held(_Rows(value)) if isinstance(value, tuple) or len(ranks) > 1 else held
+
+
+@dataclass
+class _Rows:
+    columns: Any
+
+    def __len__(self) -> int:
+        return max(
+            map(len, self.columns.values() if isinstance(self.columns, dict) else self.columns)
+        )
+
+    def __getitem__(self, index: int) -> Any:
+        if isinstance(self.columns, dict):
+            return {name: column[index] for name, column in self.columns.items()}
+        return tuple(column[index] for column in self.columns)
 
 
 def _length(name: str, dataset: Any) -> int:

@@ -28,8 +28,13 @@ class Forecast:
     verdicts: Verdicts
     seeded: bool | None
 
-    def applied(self, groups: Iterable[Group]) -> Iterator[Group]:
+    def applied(self, groups: Iterable[Group]) -> list[Group]:
         """Each group with its step or its odds; raggedness that no batch meets is dropped."""
+        found = list(self._predicted(groups))
+        first = min((group.finding.step for group in found if group.finding.step), default=0)
+        return [_noted(g, self._reason()) if g.finding.step == first else g for g in found]
+
+    def _predicted(self, groups: Iterable[Group]) -> Iterator[Group]:
         for group in groups:
             if group.finding.severity != "error" or not (group.fatal or group.signatures):
                 yield group
@@ -132,8 +137,7 @@ class Forecast:
             sample=_number(self.source.sample(position)),
         )
         group = replace(group, finding=replace(group.finding, step=step))
-        group = _noted(group, self._assumption(), when, self._last_line(step))
-        return _noted(group, self._reason())
+        return _noted(group, self._assumption(), when, self._last_line(step))
 
     def _steps(self) -> int:
         if self.loader.live is not None and not isinstance(self.source, StreamSource):

@@ -16,6 +16,7 @@ from shapedoctor.data.patterns import repeating
 from shapedoctor.data.signature import Field, Signature, field_name, field_text, fields
 
 _SHAPE_KINDS = ("rank", "channels", "empty", "shape")
+_CLUSTER = 4
 _MOST_PICKY_SHARE = 0.25
 """A collate function that rejects more of a ragged dataset than this does not pad at all."""
 
@@ -36,15 +37,17 @@ class Verdicts:
 
     @cached_property
     def norm(self) -> Norm:
-        """Many odd samples suggest raggedness by design, unless they recur like clockwork."""
+        """Many odd samples suggest raggedness by design, unless they recur in runs."""
         norm = Norm.of(self.counts, self.expect)
         if not norm.ragged:
             return norm
         strict = Norm.of(self.counts, self.expect, free=False)
-        fitting = [whole for whole in self.counts if not strict.differences(whole)]
-        common = self._positions(fitting)
-        in_runs = len(common) > sum(1 for _ in common.runs())
-        return strict if in_runs and repeating(common, self.census.seen) else norm
+        common = self._positions([w for w in self.counts if not strict.differences(w)])
+        runs, others = sum(1 for _ in common.runs()), self.census.seen - len(common)
+        # Windows come out short at the end of each recording; sentences do not keep together.
+        is_regular = len(common) > runs and repeating(common, self.census.seen)
+        is_clustered = runs > 1 and len(common) > others >= _CLUSTER * runs
+        return strict if is_regular or is_clustered else norm
 
     @cached_property
     def odd(self) -> dict[Signature, Difference]:

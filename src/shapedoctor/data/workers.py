@@ -134,7 +134,7 @@ class Pool:
 
 def _followed(pool: Pool, stretches: Iterator[range]) -> Iterator[Piece]:
     """A stream ends with its worker. What that worker had not yet sent is read by another."""
-    sent = []
+    sent: list[range] = []
     for stretch in stretches:
         index, outcome = _outcome(pool, stretch)
         if isinstance(outcome, Fault):
