@@ -100,7 +100,7 @@ ARCHITECTURES = [
     _transformers("mamba", "MambaModel", "hidden_size=48, num_hidden_layers=2, vocab_size=120", TEXT),
     _transformers("t5", "T5Model", "d_model=48, d_kv=12, d_ff=80, num_layers=2, num_heads=4, vocab_size=120", PAIR),
     _transformers("bart", "BartModel", f"{_BOTH}, vocab_size=120", PAIR),
-    _transformers("whisper", "WhisperModel", f"{_BOTH}, max_source_positions=20", {"input_features": (2, 80, 40), "decoder_input_ids": (2, 7)}),
+    _transformers("whisper", "WhisperModel", f"{_BOTH}, max_source_positions=20, vocab_size=120, pad_token_id=0", {"input_features": (2, 80, 40), "decoder_input_ids": (2, 7)}),
     _transformers("wav2vec2", "Wav2Vec2Model", f"{_SMALL}, conv_dim=[16] * 7, mask_time_prob=0.0, layerdrop=0.0", {"input_values": (2, 4000)}),
     _transformers("vit", "ViTForImageClassification", _PATCHES, IMAGE),
     _transformers("deit", "DeiTModel", _PATCHES, IMAGE),

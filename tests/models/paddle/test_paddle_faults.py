@@ -6,7 +6,9 @@ import paddle
 import pytest
 
 import shapedoctor
+from tests.support.command import shapedoctor_json
 from tests.support.nets import best_repair, checked, line_at, run_for_real, write_net
+from tests.support.outside import ROOT, judge_python
 
 CONV = "self.conv = nn.Conv2D(3, 8, 3)"
 FEATURES = f"{CONV}; self.fc = nn.Linear(8 * 6 * 6, 2)"
@@ -127,3 +129,19 @@ def test_a_live_model_and_paddle_itself_are_left_as_found():
     assert model.training
     assert paddle.rand([3]).tolist() == expected
     assert functions == (paddle.concat, paddle.Tensor.__add__, nn.Layer.__call__, nn.Layer.__init__)
+
+
+def test_paddle_2_gets_the_same_diagnosis(tmp_path):
+    layers = f"{CONV}; self.norm = nn.BatchNorm2D(8); self.fc = nn.Linear(8 * 7 * 7, 2)"
+    forward = (
+        "x = F.max_pool2d(self.norm(self.conv(x)), 2); return self.fc(x.reshape([x.shape[0], -1]))"
+    )
+    path = write_net(tmp_path, layers, forward, "paddle")
+    how = {"python": judge_python("paddle2"), "env": {"PYTHONPATH": str(ROOT / "src")}}
+
+    code, report = shapedoctor_json("check", f"{path}:Net", "--input", "2,3,8,8", **how)
+
+    [finding] = report["findings"]
+    assert (code, finding["code"], finding["shapes"]) == (1, "matmul", [[2, 72]])
+    assert finding["fixes"][0]["verified"]
+    assert finding["fixes"][0]["edits"][0]["new"] == "3 * 3"

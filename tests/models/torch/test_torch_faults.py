@@ -96,7 +96,7 @@ CRASHES = {
     "heads in a view": (
         "self.heads = 5; self.q = nn.Linear(32, 32)",
         "B, T, C = x.shape; return self.q(x).view(B, T, self.heads, C // self.heads)", (2, 6, 32),
-        "reshape", ".view(", "self.heads = 4",
+        "reshape/heads", ".view(", "self.heads = 4",
     ),
     "heads of a stock layer": (
         "self.layer = nn.TransformerEncoderLayer(d_model=32, nhead=5)", "return self.layer(x)",

@@ -122,3 +122,12 @@ def test_heads_are_changed_in_the_config_that_a_library_is_given(tmp_path):
 
     assert (finding.code, finding.at.line) == ("reshape/heads", 5)
     assert "num_attention_heads=8" in best_repair(finding)
+
+
+def test_a_window_that_a_loop_gives_to_sound_layers_too_is_not_edited(tmp_path):
+    layers = "self.pools = nn.Sequential(*[nn.MaxPool2d(2) for _ in range(3)])"
+    path = write_net(tmp_path, layers, "return self.pools(x)")
+
+    [finding] = checked(path, (2, 1, 7, 7)).errors
+
+    assert not any("pools.2" in fix.title for fix in finding.fixes if fix.edits)

@@ -12,7 +12,7 @@ from shapedoctor.core.findings import Edit, Location
 from shapedoctor.core.frames import is_user_file
 from shapedoctor.models.dims import Dim, Knob, Role
 from shapedoctor.models.formulas import PRODUCT
-from shapedoctor.models.graph import Changes
+from shapedoctor.models.graph import Changes, Node
 from shapedoctor.models.traced.origins import Link, Site, trail
 from shapedoctor.models.traced.rewrites import borrowed, rewritten, solved_parameters
 from shapedoctor.models.traced.sources import Sources
@@ -68,23 +68,28 @@ def _users_trail(sources: Sources, knob: Knob) -> list[Link]:
 
 def _is_shared(sources: Sources, knob: Knob, links: list[Link], value: int) -> bool:
     """Whether changing the number where it is written would change more than was asked."""
-    if len(links) == 1 or knob.node.type == "constructor":
+    if knob.node.type == "constructor":
         return False
-    if _read_outside_the_model(links):
-        return True
-    if knob.role in _DESIGN and all(link.passed for link in links):  # One block's own argument.
+    own_argument = all(link.passed for link in links)
+    if knob.role in _DESIGN and own_argument:
+        # A mistake on a line that makes many layers would have shown in the first of them.
+        earlier = knob.node.graph.nodes[: knob.node.position]
+        return len(links) == 1 and any(_sharers(sources, earlier, links, value))
+    if len(links) == 1:
         return False
-    return any(other.role in _DESIGN for other in _sharers(sources, knob, links, value))
+    others = _sharers(sources, knob.node.graph.nodes, links, value)
+    return _read_outside_the_model(links) or any(
+        first.expression is not links[0].expression for first in others
+    )
 
 
-def _sharers(sources: Sources, knob: Knob, links: list[Link], value: int) -> Iterator[Knob]:
-    """The knobs that other arguments take from the same place."""
-    for node in knob.node.graph.nodes:
-        for other in node.knobs:
-            theirs = _users_trail(sources, other) if other.value == value else []
-            ends = {link.expression for link in theirs[-1:]}
-            if links[-1].expression in ends and theirs[0].expression is not links[0].expression:
-                yield other
+def _sharers(sources: Sources, nodes: list[Node], links: list[Link], value: int) -> Iterator[Link]:
+    """The arguments that take a width or a window from where `links` ends."""
+    for other in (knob for node in nodes for knob in node.knobs):
+        if other.role in _DESIGN and other.value == value:
+            theirs = _users_trail(sources, other)
+            if theirs and theirs[-1].expression is links[-1].expression:
+                yield theirs[0]
 
 
 def _read_outside_the_model(links: list[Link]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -18,7 +18,7 @@ class Framework(Protocol):
     """Also its top-level package."""
     layer_class: Any
     tensor_class: Any
-    signatures: Mapping[str, tuple[str, str]]
+    signatures: dict[str, tuple[str, str]]
     """By function: its rule and its parameters. See `calls.SIGNATURES`."""
     permute: str
     """The text of a method call, with `{}` for the axes."""

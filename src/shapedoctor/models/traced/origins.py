@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from inspect import CO_VARARGS
 from typing import Any
 
 from shapedoctor.models.traced.sources import PythonFile, Sources
@@ -87,7 +88,11 @@ def argument(sources: Sources, site: Site) -> Link | None:
             return _element(Link(file, given[0], stack, site.index))
         if not starred and all(word.arg for word in call.keywords):
             return Link(file, call, stack, site.index, site.name) if site.name else None
-        if starred != [0]:  # Unless a wrapper hands all its arguments on, positions are lost.
+        # A wrapper that hands its `*args` on only shifts the positions.
+        hands_on = starred == [len(call.args) - 1] and frame.code.co_flags & CO_VARARGS
+        if hands_on and site.position is not None:
+            site = replace(site, position=site.position - starred[0] + len(frame.parameters))
+        else:
             site = replace(site, position=None)
     return None
 

@@ -101,8 +101,8 @@ class Recorder:
         try:
             if not self.layout.is_leaf(layer):
                 return run()
-            rule, values = self._quietly(self.framework.settings, layer) or (None, {})
-            values["x"] = next(iter([*args, *kwargs.values()]), None)
+            rule, settings = self._quietly(self.framework.settings, layer) or (None, {})
+            values = {**settings, "x": next(iter([*args, *kwargs.values()]), None)}
             sites = partial(self.layout.site, layer)
             call = Call(name, type(layer).__name__, rule, values, sites, tensors, (), layer)
             call.givers = [e.caller for e in self._entered[::-1] if e.caller and e.first is first]
@@ -234,7 +234,7 @@ class Recorder:
 
     def _stand_in(self, step: Step) -> Any:
         floats = (t.dtype for t in step.node.inputs if "float" in str(t.dtype))
-        dtype = step.get("weight_dtype") or next(floats, self.layout.dtype)
+        dtype = str(step.get("weight_dtype") or next(floats, self.layout.dtype))
         model = self.layout.model
         first, *states = [
             self.framework.filled(model, list(map(size, dims)), dtype, 0, self.shape_only)

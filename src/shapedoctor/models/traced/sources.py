@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import dis
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -16,6 +18,7 @@ from shapedoctor.core.source import SourceText
 from shapedoctor.models.traced.stacks import Frame
 
 Operation = ast.Call | ast.BinOp | ast.AugAssign
+_OPERATES = re.compile("CALL|INPLACE|BINARY_(?!SUBSCR)")
 _ATOMS = ast.Name | ast.Attribute | ast.Call | ast.Subscript
 
 
@@ -58,10 +61,25 @@ class PythonFile:
                     if (n.end_lineno, n.end_col_offset) == (line, column)
                 ]
                 return ends[-1] if ends else None
-        # Without columns, only a line's one call, or its one operator, is certain.
-        here = [node for node in self._operations if node.lineno == frame.line]
-        calls: list[Operation] = [node for node in here if isinstance(node, ast.Call)]
-        return (calls or here)[0] if len(calls or here) == 1 else None
+        return self._running_on_line(frame)
+
+    def _running_on_line(self, frame: Frame) -> Operation | None:
+        """Without columns: a line's calls, like its operators, run in the order that they end."""
+        starts = dict(dis.findlinestarts(frame.code))
+        line, steps = None, {}
+        for step in dis.get_instructions(frame.code):
+            line = starts.get(step.offset, line)
+            if line == frame.line and _OPERATES.match(step.opname):
+                steps[step.offset] = step.opname.startswith("CALL")
+        calling = steps.get(frame.instruction)
+        alike = [offset for offset, calls in steps.items() if calls == calling]
+        here = [
+            node
+            for node in self._operations
+            if node.lineno == frame.line and isinstance(node, ast.Call) == calling
+        ]
+        here.sort(key=lambda node: self.span(node)[1])
+        return here[alike.index(frame.instruction)] if alike and len(alike) == len(here) else None
 
     def span(self, node: ast.expr | ast.stmt | ast.keyword) -> tuple[int, int]:
         start = self._offset(node.lineno, node.col_offset)

@@ -31,20 +31,25 @@ def reshape(step: Step) -> Prediction:
         return _free_batch(step, wanted, fits)
     made = _lined_up(step, wanted, fits)
     if not fits:
-        step.complain("reshape", _refusal(step, wanted))
+        _refuse(step, wanted)
     return [made] if fits else None
 
 
-def _refusal(step: Step, wanted: list[int]) -> str:
-    return tr(
-        "{layer} cannot reshape {shape} to ({wanted})",
-        layer=step.name,
-        shape=shape_text(step.x.shape),
-        wanted=", ".join(map(str, wanted)),
-    )
+def _refuse(step: Step, wanted: list[int]) -> None:
+    values = {"layer": step.name, "shape": shape_text(step.x.shape)}
+    heads = next((knob for knob in step.node.knobs if knob.role is Role.GROUPS), None)
+    if heads and len(step.dims()) == 3 and not _is_map(step.dims()):
+        heads.name = "heads"
+        message = tr("{layer} cannot split {shape} into {heads} heads", heads=heads, **values)
+        step.complain("reshape/heads", message)
+    else:
+        sizes = ", ".join(map(str, wanted))
+        step.complain(
+            "reshape", tr("{layer} cannot reshape {shape} to ({sizes})", sizes=sizes, **values)
+        )
 
 
-def is_map(dims: Dims) -> bool:
+def _is_map(dims: Dims) -> bool:
     """Whether the last axis is a side of an image, or was convolved."""
     if isinstance(dims[-1], Knob):
         pooled = dims[-1].name == "output_size"
@@ -60,7 +65,7 @@ def _is_for_another_batch(step: Step, wanted: list[int]) -> bool:
 
 def _mixes_samples(step: Step, wanted: list[int]) -> bool:
     source, row = step.dims(), prod(wanted[1:])
-    if row == prod(map(size, source[1:])) or size(source[-1]) % row == 0 or not is_map(source):
+    if row == prod(map(size, source[1:])) or size(source[-1]) % row == 0 or not _is_map(source):
         return False
     return all(step.is_fixed("shape", index, wanted[index]) for index in range(1, len(wanted)))
 
@@ -71,7 +76,7 @@ def _free_batch(step: Step, wanted: list[int], fits: bool) -> Prediction:
     knobs = [step.knob("shape", Role.EXTENT, index) for index in range(1, len(wanted))]
     row = step.product(knobs)
     first = min(
-        range(1, 2 if is_map(source) else len(source)),
+        range(1, 2 if _is_map(source) else len(source)),
         key=lambda axis: abs(log(prod(map(size, source[axis:])) / size(row))),
     )
     sample = step.product(source[first:])
@@ -114,7 +119,7 @@ def _fixed_batch(step: Step, wanted: list[int], fits: bool) -> Prediction:
         step.complaint = complaint
         return None
     made = _lined_up(step, wanted, fits)
-    if wanted[0] > 1 or (is_map(step.dims()) and len(step.dims()) == 4):
+    if wanted[0] > 1 or (_is_map(step.dims()) and len(step.dims()) == 4):
         step.batch_loss = complaint, ()
     return [made]
 
