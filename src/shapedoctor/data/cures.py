@@ -15,7 +15,7 @@ from shapedoctor.core.report import Report
 from shapedoctor.data.census import Census
 from shapedoctor.data.scan import scan
 from shapedoctor.data.signature import Signature, signature
-from shapedoctor.data.sources import DatasetSource, StreamSource
+from shapedoctor.data.sources import DatasetSource, StreamSource, is_a
 from shapedoctor.data.values import non_finite
 
 Guard = Callable[..., Any]
@@ -40,7 +40,8 @@ def with_fixes(
     curable = [finding for finding in report.errors if finding.code != "collate/ragged"]
     bad = sorted({name for finding in curable for name in finding.samples if isinstance(name, int)})
     fixes: tuple[Fix, ...] = ()
-    if bad and source.keys is None and len(bad) <= max(_MOST_BAD * census.seen, 1) < census.seen:
+    can_guard = source.keys is None and not is_a(source.held.value, "PyDataset")
+    if bad and can_guard and len(bad) <= max(_MOST_BAD * census.seen, 1) < census.seen:
         skips = any(finding.code in _UNSEEN_BY_GUARD for finding in curable)
         settings = {"skip": report} if skips else _replacing(len(bad) / census.seen, options)
         fix = _skip_fix() if skips else _replace_fix(settings)

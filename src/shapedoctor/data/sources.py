@@ -12,7 +12,7 @@ from shapedoctor.core.targets import Target
 from shapedoctor.core.usercode import Recipe, prints_to_stderr
 from shapedoctor.data.census import Census
 from shapedoctor.data.reading import Exhausted, Stream
-from shapedoctor.data.signature import ARRAYS, FieldPath, Signature, kind_of, signature
+from shapedoctor.data.signature import ARRAYS, FieldPath, Signature, signature
 from shapedoctor.data.values import Bounds, Screen, measure, screens, value_faults
 
 DEFAULT_LIMIT = 1_000_000
@@ -187,7 +187,7 @@ def _by_row(held: Held) -> Held:
     if not (isinstance(value, tuple | dict) and 1 < len(value) <= _MOST_COLUMNS):
         return held
     columns = list(value.values() if isinstance(value, dict) else value)
-    if not all(kind_of(type(column)) in ARRAYS and len(column.shape) for column in columns):
+    if not all(signature(column)[0] in ARRAYS and len(column.shape) for column in columns):
         return held
     ranks = {len(column.shape) for column in columns}
     return Held(_Rows(value)) if isinstance(value, tuple) or len(ranks) > 1 else held
