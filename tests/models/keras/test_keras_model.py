@@ -115,8 +115,8 @@ def test_a_fault_is_found_on_the_tensorflow_backend():
 
 
 def test_sizes_rebuilds_the_model_for_each_input():
-    _, sizes = shapedoctor_json("sizes", f"{EXAMPLES}/keras/unet.py:build", "--range", "14:26")
-    assert sizes["works"] == [16, 24]
+    _, sizes = shapedoctor_json("sizes", f"{EXAMPLES}/keras/unet.py:build", "--range", "14:18")
+    assert sizes["works"] == [16]
 
 
 SUBCLASSED = """

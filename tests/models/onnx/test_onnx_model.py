@@ -1,8 +1,13 @@
+import random
+
 import numpy as np
 import onnx
 import pytest
 
 import shapedoctor
+from shapedoctor.core.options import Options
+from shapedoctor.core.targets import Kind, Target
+from shapedoctor.models.onnx.model import load
 from tests.support.command import shapedoctor_json
 from tests.support.onnx_graphs import run_onnx, write_onnx
 
@@ -142,3 +147,27 @@ def test_a_file_that_is_no_onnx_gets_one_line(path, content):
     path.write_bytes(content)
     with pytest.raises(ValueError, match="ONNX"):
         shapedoctor.check(path)
+
+
+def test_windows_agree_with_onnxruntime(path):
+    chance, verdicts = random.Random(0), set()
+    for _ in range(200):
+        kernel, stride, side = chance.randint(1, 4), chance.randint(1, 3), chance.randint(1, 8)
+        before, after = chance.randrange(kernel), chance.randrange(kernel)
+        window = f"strides=[{stride}], pads=[{before},{after}], kernel_shape=[{kernel}]"
+        node = chance.choice(
+            [
+                f"Conv<{window}>(x, w)",
+                f"ConvTranspose<{window}>(x, w)",
+                f"MaxPool<{window}>(x)",
+                f"AveragePool<{window}, ceil_mode=1>(x)",
+            ]
+        )
+        text = f"(float[1,2,{side}] x) => (float[?,?,?] y) {{ y = {node} }}"
+        [real] = run_onnx(write_onnx(path, text, w=(2, 2, kernel)), (1, 2, side)) or [(0,)]
+        graph = load(Target(Kind.ONNX, str(path), path), Options()).trace()
+        assert (None if graph.errors else graph.outputs[0].shape) == (
+            real if all(real) else None
+        ), text
+        verdicts.add(all(real))
+    assert verdicts == {True, False}

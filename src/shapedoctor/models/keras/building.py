@@ -68,7 +68,7 @@ def build(make: Callable[[], Any], shapes: Mapping[int, tuple[int, ...]] | None 
     """`shapes` replace those of the inputs, numbered in the order in which they are made."""
     with weightless(), fresh_names():
         made = _Watcher(shapes or {}).run(make)
-    if made.error and not made.failed:  # Some code needs real values, as `Variable(0.0)` does.
+    if made.error and not made.failed:  # Some code needs real values, or names already taken.
         return _Watcher(shapes or {}).run(make)
     return made
 

@@ -5,7 +5,7 @@ import random
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import Any
 
@@ -43,30 +43,42 @@ def intercepted(owner: type, method: str, handler: Callable[..., Any]) -> Iterat
 @contextmanager
 def weightless() -> Iterator[None]:
     """Weights made inside get shapes but no values, and no existing weight changes."""
-    state = keras.src.backend.common.global_state
-    waiting = state.get_global_attribute("uninitialized_variables")
-    state.set_global_attribute("uninitialized_variables", [])
     seeds = random.getstate()  # Each new initialiser draws its seed from Python's generator.
     try:
-        with keras.StatelessScope(initialize_variables=False), warnings.catch_warnings():
+        with (
+            # Keras would fill the weights on this list at the end of its next scope.
+            _setting("uninitialized_variables", []),
+            keras.StatelessScope(initialize_variables=False),
+            intercepted(keras.src.backend.common.variables.Variable, "__init__", _variable),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("ignore")
             yield
     finally:
-        # Otherwise Keras would fill them all at the end of its next scope.
-        state.set_global_attribute("uninitialized_variables", waiting)
         random.setstate(seeds)
 
 
-@contextmanager
-def fresh_names() -> Iterator[None]:
+def fresh_names() -> AbstractContextManager[None]:
     """Layers are numbered as in a new process, so that they are called the same in every build."""
+    return _setting("object_name_uids", None)
+
+
+def _variable(original: Any, variable: Any, initializer: Any, *args: Any, **kwargs: Any) -> None:
+    """A stateless scope refuses a variable that is given its value, as an optimiser's are."""
+    is_deferred = callable(initializer) or isinstance(initializer, str)
+    with nullcontext() if is_deferred else _setting("stateless_scope", None):
+        original(variable, initializer, *args, **kwargs)
+
+
+@contextmanager
+def _setting(name: str, value: object) -> Iterator[None]:
     state = keras.src.backend.common.global_state
-    counts = state.get_global_attribute("object_name_uids")
-    state.set_global_attribute("object_name_uids", None)
+    before = state.get_global_attribute(name)
+    state.set_global_attribute(name, value)
     try:
         yield
     finally:
-        state.set_global_attribute("object_name_uids", counts)
+        state.set_global_attribute(name, before)
 
 
 def tensors_in(structure: Any) -> list[Any]:

@@ -13,6 +13,13 @@ from shapedoctor.models.dims import Dim, Dims, Formula, Role
 from shapedoctor.models.graph import Node, Tensor
 from shapedoctor.models.onnx.edits import TARGET_SHAPE, Setting, Site
 
+# ONNX rounds a pool's steps towards zero, so a window may overhang by less than a stride.
+_POOLED = Formula(
+    lambda size, k, s, p, d: int((size + 2 * p - formulas.reach(k, d)) / s) + 1,
+    lambda size, k, s, p, d: formulas.spell_window("trunc", size, formulas.reach(k, d), s, 2 * p),
+)
+_LEAST = Formula(min, "min({}, {})".format)
+
 
 @dataclass(frozen=True)
 class Operator:
@@ -74,7 +81,7 @@ def _convolution(op: Operator, image: Dims) -> Dims | None:
 def _pooling(op: Operator, image: Dims) -> Dims | None:
     if not _has_rank(op.node, len(op.attributes["kernel_shape"]) + 2):
         return None
-    formula = formulas.WINDOW_UP if op.attributes.get("ceil_mode") else formulas.WINDOW_DOWN
+    formula = formulas.WINDOW_UP if op.attributes.get("ceil_mode") else _POOLED
     return (*image[:2], *_slide(op, image[2:], op.knobs("kernel_shape", Role.KERNEL, []), formula))
 
 
@@ -91,16 +98,10 @@ def _slide(op: Operator, sizes: Dims, kernel: Sequence[Dim], formula: Formula) -
         else [Dim(1)] * rank
     )
     pads = op.knobs("pads", Role.PAD, [0] * 2 * rank)
-    grows = formula is formulas.WINDOW_TRANSPOSED
     found = []
     for axis, size in enumerate(sizes):
-        pad, after = pads[axis], pads[axis + rank]
-        window = kernel[axis], strides[axis], pad if pad is after else Dim(0), dilations[axis]
-        if pad is not after and not grows:
-            size = node.derive(formulas.SUM, size, pad, after)
-        size = node.derive(formula, size, *window)
-        if pad is not after and grows:
-            size = node.derive(formulas.DIFFERENCE, size, node.derive(formulas.SUM, pad, after))
+        window = kernel[axis], strides[axis], dilations[axis]
+        size = _padded(node, formula, size, window, pads[axis], pads[axis + rank])
         if extra := op.attributes.get("output_padding", [0] * rank)[axis]:
             size = node.derive(formulas.SUM, size, Dim(extra))
         found.append(size)
@@ -108,10 +109,31 @@ def _slide(op: Operator, sizes: Dims, kernel: Sequence[Dim], formula: Formula) -
     return found
 
 
+def _padded(node: Node, formula: Formula, size: Dim, window: Dims, before: Dim, after: Dim) -> Dim:
+    """The window formulas pad both sides alike; ONNX need not."""
+    kernel, stride, dilation = window
+    if before is after:
+        return node.derive(formula, size, kernel, stride, before, dilation)
+    unpadded = kernel, stride, Dim(0), dilation
+    if formula is formulas.WINDOW_TRANSPOSED:
+        margin = node.derive(formulas.SUM, before, after)
+        return node.derive(formulas.DIFFERENCE, node.derive(formula, size, *unpadded), margin)
+    steps = node.derive(formula, node.derive(formulas.SUM, size, before, after), *unpadded)
+    if formula is not formulas.WINDOW_UP:
+        return steps
+    starts = node.derive(formulas.QUOTIENT_UP, node.derive(formulas.SUM, size, before), stride)
+    return node.derive(_LEAST, steps, starts)  # No window starts in the padding at the end.
+
+
 def _normalization(op: Operator, image: Dims) -> Dims:
     if (scale := op.dims[1]) and len(image) > 1:
         operations.require_channels(op.node, image[1], scale[0])
     return image
+
+
+def _elementwise(op: Operator, first: Dims) -> Dims | None:
+    is_legacy = "broadcast" in op.attributes  # Before opset 7, axes lined up in another way.
+    return None if is_legacy else operations.broadcast(op.node, op.dims)
 
 
 def _gemm(op: Operator, left: Dims) -> Dims | None:
@@ -212,7 +234,7 @@ _ELEMENTWISE = (
     "Equal Less Greater LessOrEqual GreaterOrEqual LayerNormalization"
 )
 _RULES: dict[str, Callable[[Operator, Dims], Dims | None]] = {
-    **dict.fromkeys(_ELEMENTWISE.split(), lambda op, _: operations.broadcast(op.node, op.dims)),
+    **dict.fromkeys(_ELEMENTWISE.split(), _elementwise),
     **dict.fromkeys(("Conv", "ConvTranspose", "ConvInteger"), _convolution),
     **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), _pooling),
     **dict.fromkeys(("BatchNormalization", "InstanceNormalization"), _normalization),

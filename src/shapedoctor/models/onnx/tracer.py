@@ -134,12 +134,13 @@ class Tracer:
                 (f for f, kinds in _FAMILIES.items() if node.type in kinds.split()), "graph"
             )
             operations.refused(node, family, refusal)
-        if node.fault:
+        # Before opset 22, inference counts a last window that runtimes drop.
+        if node.fault or (predicted and attributes(operator).get("ceil_mode")):
             self._carry_on(node, operator, predicted)
         return predicted
 
     def _carry_on(self, node: Node, operator: Any, predicted: Dims | None) -> None:
-        """After a fault, later nodes get the rule's sizes if those make sense, or else none."""
+        """Later nodes get the rule's sizes if those make sense, or else none."""
         types, kind = self._inference.types, onnx.TypeProto()
         if predicted is not None and all(dim.value is None or dim.value > 0 for dim in predicted):
             kind = with_shape(types[node.inputs[0].name], plain(predicted))
