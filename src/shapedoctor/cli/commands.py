@@ -148,10 +148,15 @@ def _again(name: str, targets: list[str], args: Namespace, *extra: object) -> st
 
 
 def _how_to_apply(report: Report, args: Namespace) -> str:
-    if not any(fix.verified and fix.edits for error in report.errors for fix in error.fixes):
+    fixes = (pair for error in report.errors for pair in enumerate(error.fixes, 1))
+    number = next((number for number, fix in fixes if fix.verified and fix.edits), None)
+    if number is None:
         return ""
     pick = ["--pick", args.pick] if getattr(args, "pick", None) else []
-    return tr("Apply with: {command}", command=_again("fix", args.targets, args, *pick, "--write"))
+    again = _again("fix", args.targets, args, *pick, "--write")
+    if number > 1:
+        return tr("Apply fix {number} with: {command}", number=number, command=again)
+    return tr("Apply with: {command}", command=again)
 
 
 def _repair_text(report: Report, colour: bool, args: Namespace) -> str:

@@ -134,7 +134,9 @@ class Blame:
         knob, value = next(iter(changes.items()))
         score = self.habits.gain(changes) + _ROLE_ODDS.get(knob.role, 0.0)
         if knob.role is not Role.FAN_IN:  # It is worked out, not chosen, so it can be far off.
-            score -= 1.5 * abs(log((value + 1) / (max(knob.value, 0) + 1)))
+            # Data can be padded or cropped a little, but not halved.
+            price = 4.0 if knob in self.graph.image_knobs else 1.5
+            score -= price * abs(log((value + 1) / (max(knob.value, 0) + 1)))
         if knob.role is Role.INPUT:
             batches = (tensor.dims[0] for tensor in self.graph.inputs.values() if tensor.dims)
             return score + _BATCH_SIZE * (knob in batches)

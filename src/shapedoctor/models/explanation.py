@@ -16,6 +16,7 @@ _MOST_SUSPECTS = 5
 _MOST_EXPLAINED = 20
 """Faults past this many are listed without a search for their cause."""
 _WEIGHTS_STILL_LOAD = 2.0
+_DATA_MUST_CHANGE = -1.5
 _FAR_FETCHED = 10.0
 """A cure this far behind the best, in log odds, would only bury the likely ones."""
 
@@ -98,8 +99,10 @@ def _fixes(outcome: Outcome, start: Attempt, blame: Blame) -> list[Fix]:
 
     def merit(attempt: Attempt) -> float:
         keeps_weights = not claims.reshaped_weights(blame.graph, attempt.graphs[state])
-        on_input = attempt.steps[0][1].changes_input
-        return attempt.score + _WEIGHTS_STILL_LOAD * (keeps_weights and not on_input)
+        cure = attempt.steps[0][1]
+        if cure.changes and cure.changes_input:
+            return attempt.score + _DATA_MUST_CHANGE
+        return attempt.score + _WEIGHTS_STILL_LOAD * keeps_weights
 
     ranked = sorted(outcome.verified, key=merit, reverse=True)
     fixes = [claims.verified_fix(attempt, start, blame) for attempt in ranked]

@@ -36,6 +36,7 @@ def single_guess(knob: Knob, fault: Fault, habits: Habits) -> Guess:
         values |= {*_solutions(now, fault), *_sizes_at(fault)}
     if knob.role is Role.INPUT:
         values |= {other.value for other in knob.node.knobs}
+        values |= {(now // step + up) * step for step in (4, 8, 16, 32, 64) for up in (0, 1)}
     else:
         values |= habits.values_elsewhere(knob)
     if knob.role is Role.GROUPS:
@@ -48,6 +49,7 @@ def image_guess(knobs: Sequence[Knob], fault: Fault) -> Guess:
     """Other heights and widths: both moved by as much, or both scaled."""
     side = knobs[0].value
     steps = {*range(-_INPUT_REACH, _INPUT_REACH + 1), *(n * 32 - side for n in range(1, 21))}
+    steps |= {side, -(side // 2)}
     for a, b in _disagreements(fault):
         steps |= {isqrt(side * side * a // b) - side, side * a // b - side}
     rows = [tuple(knob.value + step for knob in knobs) for step in sorted(steps) if step]

@@ -159,8 +159,10 @@ def _usual_input(knobs: Sequence[Knob], value: Callable[[Knob], int]) -> float:
     image = knobs[0].node.graph.image_knobs
     sides = {value(knob) for knob in knobs if knob in image}
     chance = 1.0 if len(sides) == 1 else 0.2
-    for side in sides:
-        chance *= 0.1 if side in _COMMON_SIDES else 0.04 if side % 16 == 0 else 0.01
+    for knob in filter(image.__contains__, knobs):
+        side = value(knob)
+        usual = 0.1 if side in _COMMON_SIDES else 0.05 if side % 16 == 0 else 0.01
+        chance *= usual ** (1 / len(image))
     return chance
 
 
