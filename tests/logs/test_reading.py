@@ -27,6 +27,8 @@ def each_line(prefix):
 
 CAPTURES = {
     "crlf": lambda log: log.replace("\n", "\r\n").encode(),
+    "cr": lambda log: log.replace("\n", "\r").encode(),
+    "web page": lambda log: log.replace(" ", "\xa0").encode(),
     "bom": lambda log: log.encode("utf-8-sig"),
     "powershell": lambda log: log.replace("\n", "\r\n").encode("utf-16"),
     "gbk prose": lambda log: f"训练时报错：\n```\n{log}```\n请问怎么解决？".encode(
@@ -161,3 +163,7 @@ def test_every_wording_is_explained_whatever_its_numbers(framework):
         assert report.findings or report.details, text
 
     explains()
+
+
+def test_an_empty_log_is_said_to_be_empty():
+    assert "empty" in explain_text("").details[0].text

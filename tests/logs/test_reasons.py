@@ -33,6 +33,8 @@ MSE = (
          "batch axis is missing"),
         ("index: 1 Got: 3 Expected: 416 index: 3 Got: 416 Expected: 3", "channels last"),
         ("(166000 vs. 498000) Number of labels must match number of predictions", "colour images"),
+        ("Error when checking target: expected dense to have shape (10,) but got array with "
+         "shape (1,)", "class indices"),
         (MSE.format([32, 1], [32]), "32×32"),
     ],
 )  # fmt: skip
@@ -94,3 +96,27 @@ def test_a_script_name_stays_text_in_the_next_command():
     [finding] = explain_text(log + PRODUCT.format("2x3 and 4x5")).findings
 
     assert finding.fixes[-1].code == "shapedoctor run 'my net; v2.py'"
+
+
+@pytest.mark.parametrize(
+    ("log", "code"),
+    [
+        (
+            "Loss.cu:250: block: [0,0,0], thread: [1,0,0] Assertion `t >= 0 && t < n_classes` "
+            "failed.\n" * 30 + "RuntimeError: CUDA error: device-side assert triggered",
+            "label-range",
+        ),
+        (
+            "Expected 4-dimensional input for 4-dimensional weight 64 3 7 7, but got "
+            "3-dimensional input of size [3, 224, 224] instead",
+            "rank",
+        ),
+        (
+            '  File "/venv/site-packages/torch/collate.py", line 43, in default_collate\n'
+            "Sizes of tensors must match except in dimension 0. Got 3 and 1 in dimension 1",
+            "collate",
+        ),
+    ],
+)
+def test_wordings_of_gpus_and_of_old_versions_get_their_family(log, code):
+    assert [finding.code for finding in explain_text(log).findings] == [code]

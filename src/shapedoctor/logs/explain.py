@@ -45,6 +45,8 @@ def explain(
         report.details.append(Detail(tr("Beside the log, but not checked: {why}", why=error)))
     if not explained:
         report.details += map(hint, found.hints)
+    if not reader.lines:
+        report.details.append(Detail(tr("The log is empty. Errors go to stderr: add 2>&1.")))
     if found.left_out:
         text = tr("The log holds more failures: these are the first, and the last.")
         report.details.append(Detail(text))

@@ -41,7 +41,7 @@ def flat(lines: list[str]) -> str:
 def _tagged(text: str) -> list[tuple[str | None, str]]:
     """Each line without its prefix, and the worker that the prefix names."""
     tagged = []
-    for line in _BREAK.split(_COLOUR.sub("", text)):
+    for line in _BREAK.split(_COLOUR.sub("", text).replace("\xa0", " ")):
         prefix = _PREFIX.match(line)
         assert prefix  # It may be empty.
         tagged.append((prefix["worker"], line[prefix.end() :]))

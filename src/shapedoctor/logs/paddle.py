@@ -38,7 +38,7 @@ class Progress:
 
 
 def read_progress(crash: Crash) -> Progress | None:
-    text = crash.sighting.before()
+    text = crash.sighting.before().replace("\xa0", " ")
     phases = list(_PHASE.finditer(text))
     steps = _STEP.findall(text, phases[-1].end() if phases else 0)[-2:]
     if not steps or "paddle" not in text[-20_000:].lower() + crash.sighting.after(20_000).lower():

@@ -38,6 +38,11 @@ class Sighting:
     def after(self, most: int = 2 * BLOCK) -> str:
         return self.context[self.offset : self.offset + most].decode(errors="replace")
 
+    @property
+    def row(self) -> tuple[int, int]:
+        """The same for two sightings that no line feed or carriage return parts."""
+        return self.line, self.context.rfind(b"\r", 0, self.offset)
+
     def narrowed(self) -> "Sighting":
         """With only enough context for a traceback, so that many can be kept."""
         start = max(0, self.offset - TRACEBACK)
@@ -60,7 +65,8 @@ class LogReader:
         older = old = b""
         for following in chain(filter(None, [second]), self._blocks, [b""]):
             searched, at_end = block + following[:_OVERLAP], len(following) < BLOCK
-            # Only the end of a long log is worth the time that finding wrapped words takes.
+            if at_end:  # Where a pasted log lies, with its wrapped lines and no-break spaces.
+                searched = searched.replace(b"\xc2\xa0", b"  ")
             anchors = sieve(b" ".join(searched.split()) if at_end else searched)
             if places := self._places(searched, len(block), anchors, at_end):
                 context, start = b"".join((older, old, block, following)), len(older) + len(old)

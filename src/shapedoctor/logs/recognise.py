@@ -96,7 +96,7 @@ class Crash:
 
 def crashes(reader: LogReader) -> Iterator[Crash]:
     """At most one for a line of the log: the reading that comes first in the tables."""
-    for _, sightings in groupby(reader.sightings(), lambda sighting: sighting.line):
+    for _, sightings in groupby(reader.sightings(), lambda sighting: sighting.row):
         readings = (reading for sighting in sightings for reading in _readings(sighting))
         if best := min(readings, key=lambda reading: reading[0], default=None):
             yield best[1]
@@ -109,6 +109,8 @@ def in_context(crash: Crash, batch_size: int | None) -> Crash:
         code, values = operators.refined(code, values, crash.text)
     if code == "collate" and any(frame.function in ("forward", "call") for frame in crash.frames):
         code = "concat"
+    elif code == "concat" and any(frame.function == "default_collate" for frame in crash.frames):
+        code = "collate"  # Older PyTorch stacked a batch by joining it.
     elif code == "broadcast" and any(map(_computes_loss, crash.frames[-4:])):
         code = "loss"
     return replace(crash, code=code, values=values, batch_size=batch_size)

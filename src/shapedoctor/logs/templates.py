@@ -17,7 +17,7 @@ from shapedoctor.core.findings import Shape, Size
 _SHAPE = (
     r"(?:(?:torch\.|paddle\.)?Size\(|TensorShape\()?"
     r"(?:[\[({](?:Dimension\(\w{1,18}\)|[\w?*, -]){0,120}[\])}]"
-    r"|\d{1,18}(?: ?x ?\d{1,18}){1,8}"
+    r"|\d{1,18}(?: ?[x×] ?\d{1,18}){1,8}"
     r"|(?:\d{1,18} ){1,8}(?=\(\d{1,18}\)))"  # Caffe: the axes, then their product in brackets.
 )
 _HOLES = {

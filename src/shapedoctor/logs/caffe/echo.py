@@ -14,10 +14,10 @@ from shapedoctor.core.options import Options
 from shapedoctor.core.source import SourceText
 from shapedoctor.logs.caffe.setup import Setup
 
-_LAYER = re.compile(r"(?ms)^layers? \{\n.*?^\}\n")
+_LAYER = re.compile(r"(?m)^layers? \{\n(?: .*\n)*\}\n")
 _NAME = re.compile(r'(?m)^  name: "(.*)"')
 _TOP = re.compile(r'(?m)^  top: "(.*)"')
-_STATE = re.compile(r"(?ms)^state \{\n.*?^\}\n")
+_STATE = re.compile(r"(?m)^state \{\n(?: .*\n)*\}\n")
 
 
 def diagnosed(setup: Setup, layer: str, file: str | None) -> Finding | None:

@@ -51,6 +51,7 @@ MESSAGES = {
     "rank": (
         "or #want D (batched) input to … but got input of size: $got",
         "Expected #want-dimensional input for … weight $weight, but got … input of size $got",
+        "Expected #want-dimensional input for … but got … input of size $got",
         "expected #want D input (got #got D input)",
         "expected #least D or #want D input (got #got D input)",
         "Expected input to be #least D or #want D … #got D",
@@ -141,7 +142,7 @@ MESSAGES = {
     ),
     "label-range": (
         "Target #value is out of bounds",
-        "t >= 0 && t < n_classes failed",
+        "`t >= 0 && t < n_classes` failed",
         "cur_target >= 0 && cur_target < n_classes",
         "Class values must be smaller than num_classes",
         "Class values must be non-negative",

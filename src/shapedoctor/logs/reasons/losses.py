@@ -32,6 +32,8 @@ def shapes(crash: Crash) -> Iterator[str]:
         yield tr("the loss takes axis 1 for the classes: move the predictions' class axis there")
     if not (scores and labels):
         return
+    if "Error when checking" in crash.quote and scores[0] is not None:
+        scores, labels = (None, *scores), (None, *labels)  # Keras 2 leaves out the batch axis.
     if "sparse" in crash.text or (scores[0] is None and scores[1:] == (1,) != labels[1:]):
         yield tr("the targets seem one-hot, and a sparse loss wants one class index a sample")
     if (
