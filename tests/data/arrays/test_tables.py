@@ -91,6 +91,7 @@ def test_features_and_labels_of_unequal_length_are_one_error(kind, features, lab
         {"images": (60, 4, 3), "mean": 3, "scale": ()},
         {"train": (60, 4), "test": (58, 4)},
         {"embeddings": (60, 4), "counts": 7},
+        {"arr_0": (60, 40), "arr_1": 40},
         {"x_part1": (60, 4), "x_part2": (60, 4), "x_part3": (9, 4)},
     ],
 )
@@ -98,6 +99,33 @@ def test_arrays_that_need_not_match_are_left_alone(kind, shapes):
     report = checked(write(kind, **zeros(**shapes)))
 
     assert (report.findings, report.exit_code) == ([], 0)
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [{"x": 50, "y": 40, "z": (40, 50)}, {"data": 500, "indices": 500, "indptr": 41, "labels": 40}],
+)
+def test_the_axes_of_a_grid_and_the_parts_of_a_sparse_matrix_are_no_samples(shapes):
+    assert found(write("npz", **zeros(**shapes))) == []
+
+
+def test_two_arrays_saved_without_names_are_features_and_labels():
+    np.savez("set.npz", np.zeros((100, 4)), np.zeros(80))
+
+    assert found(["set.npz"]) == [("loss/sample-count", "error", ())]
+
+
+def test_feature_vectors_of_another_length_in_the_test_split_are_an_error():
+    paths = write("npz", **zeros(x_train=(9, 4), x_test=(5, 3)))
+
+    assert found(paths) == [("collate/shards", "error", ())]
+
+
+def test_half_an_npz_is_called_cut_short():
+    [path] = write("npz", **zeros(x=(9, 4)))
+
+    with pytest.raises(CannotCheck, match="cut short"):
+        checked([cut(Path(path))])
 
 
 def test_groups_and_files_are_paired_by_name():

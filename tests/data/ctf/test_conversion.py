@@ -89,3 +89,42 @@ def test_an_interrupted_write_leaves_no_file(tmp_path, monkeypatch):
         converted(saved(tmp_path, a_1=GREY))
 
     assert [path.name for path in tmp_path.iterdir()] == ["images"]
+
+
+def test_the_rule_states_only_what_was_done(tmp_path):
+    report, _ = converted(saved(tmp_path, a_1=GREY, a_2=GREY, a_3=GREY.astype("uint16")))
+
+    assert report.details[0].text.splitlines() == [
+        "Every image becomes grey (the commonest) and 2×3 (the commonest).",
+        "Values are 16-bit, up to 65,535.",
+        "Values of 8-bit images are multiplied by 257.",
+    ]
+
+
+@pytest.mark.parametrize("names", [("train_cat_1", "val_cat_1"), ("all_cat_1", "all_dog_1")])
+def test_folders_above_the_class_folders_do_not_become_classes(tmp_path, names):
+    with pytest.raises(CannotCheck, match="no classes"):
+        converted(saved(tmp_path, **dict.fromkeys(names, GREY)))
+
+
+def test_a_train_may_be_a_class(tmp_path):
+    converted(saved(tmp_path, train_1=GREY, bus_1=GREY))
+
+    assert (tmp_path / "out.labels.txt").read_text() == "bus\ntrain\n"
+
+
+@pytest.mark.parametrize("label", ["0.75", "0 1 1", "images/a/1.png"])
+def test_a_score_a_vector_or_a_mask_does_not_become_a_class(tmp_path, label):
+    saved(tmp_path, a_1=GREY)
+    (tmp_path / "list.txt").write_text(f"images/a/1.png {label}\n")
+
+    with pytest.raises(CannotCheck, match=r"list\.txt:1: .* is no class"):
+        converted(tmp_path / "list.txt")
+
+
+def test_class_numbers_written_as_floats_keep_their_value(tmp_path):
+    saved(tmp_path, a_1=GREY, a_2=GREY)
+    (tmp_path / "list.csv").write_text("images/a/1.png,10.0\nimages/a/2.png,2.0\n")
+    _, output = converted(tmp_path / "list.csv", sparse_labels=True)
+
+    assert [line.split()[1] for line in output.read_text().splitlines()] == ["10:1", "2:1"]

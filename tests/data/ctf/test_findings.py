@@ -223,3 +223,30 @@ def test_numbers_that_are_misspelt_throughout_are_not_taken_for_text(tmp_path):
 def test_a_bad_declaration_or_a_file_with_no_field_is_refused(tmp_path, streams):
     with pytest.raises(CannotCheck):
         checked(tmp_path, "1,2,3\n", *streams)
+
+
+def test_expect_describes_the_widest_stream_when_none_is_declared(tmp_path):
+    text = ("|y 0 1 " + row(16)) * 3
+
+    assert checked(tmp_path, text, expect=(4, 4)).findings == []
+    [finding] = checked(tmp_path, text, expect=(3, 4, 4)).findings
+    assert (finding.code, finding.shapes) == ("ctf/too-short", ((48,), (16,)))
+
+
+def test_a_width_that_few_lines_have_is_called_a_guess(tmp_path):
+    report = checked(tmp_path, "".join(map(row, (50, 50, 53, 57, 59, 61))))
+
+    assert "many sizes" in report.findings[0].cause[0].message
+    assert any("is a guess" in detail.text for detail in report.details)
+
+
+def test_names_that_all_differ_are_answered_with_the_files_own(tmp_path):
+    [finding] = checked(tmp_path, "|S0 1 |S1 2\n", "s:1", "t:1").findings
+
+    assert finding.cause[0].message.endswith("the file's fields are |S0, |S1")
+
+
+def test_a_quoted_row_is_one_finding(tmp_path):
+    [finding] = checked(tmp_path, f'{GOOD}"{GOOD.strip()}"\n', *XY).findings
+
+    assert "in quotes" in finding.cause[0].message

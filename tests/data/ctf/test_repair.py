@@ -34,6 +34,10 @@ def repaired(folder, content, options=XY):
         ("|x 1\xa0−2 ３ |y 0:1", "|x 1 -2 3 |y 0:1"),
         ("|x 1 2 3 y 0:1 # a, b", "|x 1 2 3 |y 0:1 |# a, b"),
         ("| x 1 2 3 |y 0:1 |# a | b |", "|x 1 2 3 |y 0:1 |# a |# b "),
+        ('"|x 1 2 3 |y 0:1"', "|x 1 2 3 |y 0:1"),
+        (repr(b"|x 1 2 3 |y 0:1\n"), "|x 1 2 3 |y 0:1"),
+        ("|x array([1., 2., 3.],\n      dtype=float32) |y 0:1", "|x 1. 2. 3. |y 0:1"),
+        ("|x [ True False\n  True] |y 0:1", "|x 1 0 1 |y 0:1"),
         ("|file [a,b] |x 1,2,3 |y 0:1\r", "|file [a,b] |x 1 2 3 |y 0:1\r"),
     ],
 )
@@ -121,3 +125,13 @@ def test_the_input_is_never_the_output(tmp_path):
 
     with pytest.raises(CannotCheck, match="other than"):
         jobs.fix(path, tmp_path / "link.ctf", XY)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_offered"),
+    [("|x [1 ... 3] |y 0:1\n", False), (GOOD[:-1] * 2 + "\n", False), ("|x 1,2,3 |y 0:1\n", True)],
+)
+def test_check_offers_a_repair_only_if_something_would_be_left(tmp_path, text, is_offered):
+    offers = jobs.check(written(tmp_path, text * 2), XY).details
+
+    assert bool(offers) == bool(repaired(tmp_path, text * 2)[1]) == is_offered

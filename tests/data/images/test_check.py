@@ -150,3 +150,52 @@ def test_thumbnails_show_a_normal_image_and_what_is_left_of_each_odd_one(folder)
 def test_a_folder_with_no_images_is_no_all_clear(tmp_path):
     with pytest.raises(CannotCheck, match="found no images"):
         check(tmp_path, Options())
+
+
+def segmented(root, image, mask, mode="L"):
+    for number in range(6):
+        save(root / image.format(number))
+        save(root / mask.format(number), mode=mode)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("{}.png", "{}_mask.png"),
+        ("imagesTr/{}.png", "labelsTr/{}.png"),
+        ("a/{}.jpg", "gtFine/{}.png"),
+    ],
+)
+def test_masks_are_known_by_a_word_of_their_path_and_hide_no_odd_file(tmp_path, image, mask):
+    assert found(segmented(tmp_path, image, mask)) == []
+
+    odd = [save(tmp_path / image.format(8), mode="L"), save(tmp_path / mask.format(9))]
+    assert sorted(found(tmp_path)) == [("collate/channels", "error", [path.name]) for path in odd]
+
+
+def test_a_class_named_mask_is_checked_like_any_other(tmp_path):
+    segmented(tmp_path, "bare/{}.png", "mask/{}.png", "RGB")
+    save(tmp_path / "mask" / "grey.png", mode="L")
+
+    assert found(tmp_path) == [("collate/channels", "error", ["grey.png"])]
+
+
+@pytest.mark.parametrize("expect", [(1, 3, 24, 32), (1, 24, 32, 3), (2304,)])
+def test_a_shape_may_be_declared_flat_or_as_a_batch_of_one(folder, expect):
+    save(folder / "odd.png", size=(9, 9))
+
+    assert found(folder, expect=expect) == [("collate/shape", "error", ["odd.png"])]
+
+
+def test_a_declaration_with_the_width_first_is_told_so(folder):
+    [finding] = check(folder, Options(expect=(32, 24))).findings
+
+    assert "swapped" in finding.details[-1].text
+
+
+def test_no_copy_is_offered_when_no_image_can_be_read(tmp_path):
+    (tmp_path / "list.txt").write_text("a.png 0\nb.png 1\n")
+    report = check(tmp_path / "list.txt", Options())
+
+    assert (report.errors[0].count, report.details) == (2, [])

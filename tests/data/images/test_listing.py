@@ -52,3 +52,9 @@ def test_a_list_that_cannot_be_read_says_why(root, content, cause):
 
     with pytest.raises(CannotCheck, match=cause):
         list_images(root / "list.txt")
+
+
+def test_paths_may_start_with_a_slash_and_still_be_relative(root):
+    (root / "list.txt").write_text("/cat/a 1.png 0\n/dog/old/b.JPG 1\n")
+
+    assert list_images(root / "list.txt").paths == list_images(root).paths

@@ -105,3 +105,11 @@ def test_masks_are_not_converted_like_images(tmp_path):
 
     with pytest.raises(CannotCheck, match="masks"):
         fix(tmp_path / "in", tmp_path / "out", Options())
+
+
+def test_a_copy_that_converts_nothing_does_not_claim_to(tmp_path):
+    cut(save(class_folders(tmp_path / "in") / "cut.png"))
+    report = fix(tmp_path / "in", None, Options())
+
+    assert report.findings[0].fixes[0].title == "write a copy that holds only the usable images"
+    assert [detail.text for detail in report.details] == ["1 image differs in the copy:"]

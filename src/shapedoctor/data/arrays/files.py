@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from zipfile import BadZipFile
 
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.frames import error_text
@@ -49,6 +50,8 @@ def open_columns(path: Path) -> list[Column]:
         reason = tr("it is no NumPy, HDF5 or Parquet file") if magic else tr("the file is empty")
     except CannotCheck:
         raise
+    except BadZipFile:  # Its list of contents comes last.
+        reason = tr("the file is cut short or damaged")
     except Exception as error:  # Each library raises types of its own.
         reason = getattr(error, "strerror", None) or error_text(error)
     raise Unreadable(tr("cannot read {path}: {reason}", path=path, reason=reason))

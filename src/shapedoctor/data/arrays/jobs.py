@@ -10,6 +10,7 @@ from shapedoctor.core.findings import Finding, Location
 from shapedoctor.core.language import tr, trn
 from shapedoctor.core.options import Options
 from shapedoctor.core.report import Report, merged
+from shapedoctor.core.stored import MAX_SAMPLES
 from shapedoctor.core.wording import few
 from shapedoctor.data.arrays.columns import Column
 from shapedoctor.data.arrays.database import Database, settle_unknown
@@ -93,8 +94,9 @@ def _unread(columns: list[Column]) -> Iterator[Report]:
                 rows=column.rows,
             )
             at = Location(str(column.file), sample=column.whole_rows)
-            lost = column.rows - column.whole_rows
-            yield Report([Finding("sample/truncated", message, at, count=lost)])
+            lost = range(column.whole_rows, column.rows)
+            named = tuple(lost[:MAX_SAMPLES])
+            yield Report([Finding("sample/truncated", message, at, count=len(lost), samples=named)])
 
 
 def _census(

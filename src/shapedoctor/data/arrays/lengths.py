@@ -13,7 +13,7 @@ from shapedoctor.data.findings import Group
 from shapedoctor.data.signature import Signature, fields
 
 Named = tuple[Name, Column]
-_NEARLY = 0.9
+_NEARLY, _ROUGHLY = 0.9, 0.5
 _MOSTLY = 2 / 3
 
 
@@ -23,7 +23,7 @@ def length_findings(files: Sequence[Sequence[Column]]) -> list[Finding]:
     folders = Counter(columns[0].file.parent for columns in files)
     for columns in files:
         arrays = [column for column in columns if column.shape]
-        for column in arrays:
+        for column in _without_helpers(arrays):
             name = parse_name(column.name)
             scopes[column.file, name.split].append((name, column))
         if len({column.rows for column in arrays}) == 1:
@@ -33,6 +33,18 @@ def length_findings(files: Sequence[Sequence[Column]]) -> list[Finding]:
             scopes[None if alone else file.parent, name.split, ""].append((name, arrays[0]))
     pairs = (pair for named in scopes.values() for pair in _pairs(named))
     return [_unequal(*pair) for pair in pairs if pair[0].rows != pair[1].rows]
+
+
+def _without_helpers(arrays: list[Column]) -> list[Column]:
+    """The `data` of a sparse matrix, and the `x` and `y` axes of a grid, are no samples."""
+    sparse = {c.name.removesuffix("indptr") + "data" for c in arrays if c.name.endswith("indptr")}
+    axes = {c.rows for c in arrays if len(c.shape) == 1 and c.name.lower() in ("x", "y")}
+    is_grid = len(axes) == 2 and any(axes <= set(column.shape) for column in arrays)
+    return [
+        column
+        for column in arrays
+        if column.name not in sparse and not (is_grid and column.name.lower() in ("x", "y"))
+    ]
 
 
 def _pairs(named: list[Named]) -> Iterator[tuple[Column, Column]]:
@@ -50,7 +62,9 @@ def _pairs(named: list[Named]) -> Iterator[tuple[Column, Column]]:
         if (first.role, second.role, first.rest) == ("features", "labels", second.rest):
             return
         # With no telling names, only a near miss between samples and one value each is a pair.
-        near = min(deep.rows, flat.rows) >= _NEARLY * max(deep.rows, flat.rows)
+        is_positional = flat.name == "arr_1" and flat.rows not in deep.shape
+        share = _ROUGHLY if is_positional else _NEARLY
+        near = min(deep.rows, flat.rows) >= share * max(deep.rows, flat.rows)
         told = second.role == "labels" and first.role != "labels"
         if (told and not second.rest) or (
             near and (told or len(deep.shape) > len(flat.shape) == 1)

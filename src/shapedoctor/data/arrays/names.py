@@ -8,7 +8,7 @@ ROLE_ORDER = ("features", "", "labels")
 
 _FEATURES = "x xs data image images img imgs feature features feat feats input inputs samples"
 _LABELS = "y ys label labels lbl target targets tags"
-_SPLITS = {
+SPLITS = {
     "train": "train", "training": "train", "tr": "train", "test": "test", "testing": "test",
     "te": "test", "val": "val", "valid": "val", "validation": "val", "dev": "val",
 }  # fmt: skip
@@ -39,5 +39,5 @@ def parse_name(text: str) -> Name:
     role: Role = "features" if any(word in features for word in words) else ""
     if any(word in labels for word in words):
         role = "labels"
-    split = next((_SPLITS[word] for word in words if word in _SPLITS), "")
-    return Name(role, split, tuple(w for w in words if w not in (*features, *labels, *_SPLITS)))
+    split = next((SPLITS[word] for word in words if word in SPLITS), "")
+    return Name(role, split, tuple(w for w in words if w not in (*features, *labels, *SPLITS)))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapedoctor.core.errors import import_extra
-from shapedoctor.data.arrays.columns import Block, Column, RowShape, dtype_name
+from shapedoctor.data.arrays.columns import Block, Column, RowShape
 
 _BATCH_VALUES = 1 << 18
 
@@ -66,7 +66,7 @@ def _dtype(kind: Any) -> str:
     if _is_list(kind):
         return _dtype(kind.value_type)
     if _is_number(kind):
-        return dtype_name(np.dtype(kind.to_pandas_dtype()))
+        return f"float{kind.bit_width}" if _is("floating", kind) else str(kind)
     return "bool" if _is("boolean", kind) else "str" if "string" in str(kind) else "object"
 
 

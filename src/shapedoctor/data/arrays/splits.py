@@ -37,10 +37,8 @@ def split_findings(scanned: Scanned) -> Iterator[Finding]:
             continue
         norm = Norm.of(census.counts())
         for key, column in table.columns.items():
-            name, usual = (
-                parse_name(f"{column.file.stem} {column.name}"),
-                norm.fields.get(table.path(key)),
-            )
+            name = parse_name(f"{column.file.stem} {column.name}")
+            usual = norm.fields.get(table.path(key))
             if usual is None or None in usual.shape:
                 continue
             if any(str(size) in name.rest for size in usual.shape) and not name.is_shard:
@@ -49,17 +47,16 @@ def split_findings(scanned: Scanned) -> Iterator[Finding]:
             kin = name.series, inner.rest, inner.role
             split, first, shape = firsts.setdefault(kin, (name.split, column, usual.shape))
             is_part = split != name.split or name.is_shard or bool(column.name)
-            if (
-                shape != usual.shape
-                and is_part
-                and (first.file != column.file or split != name.split)
-            ):
+            is_apart = first.file != column.file or split != name.split
+            if shape != usual.shape and is_part and is_apart:
                 yield _differing(first, shape, column, usual.shape, same_split=split == name.split)
 
 
 def _differing(
     first: Column, usual: Shape, other: Column, found: Shape, same_split: bool
 ) -> Finding:
+    # Some pipelines train on crops, or on shorter texts, and test on whole samples.
+    may_be_cropped = len(usual) == len(found) and (len(usual) > 1 or "float" not in other.dtype)
     return Finding(
         "collate/shards",
         tr(
@@ -70,7 +67,6 @@ def _differing(
             usual=shape_text(usual),
         ),
         Location(str(other.file)),
-        # Some pipelines train on crops and test on whole samples.
-        "error" if same_split else "warning",
+        "warning" if may_be_cropped and not same_split else "error",
         shapes=(usual, found),
     )

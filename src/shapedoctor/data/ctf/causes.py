@@ -3,6 +3,7 @@
 from shapedoctor.core.language import tr
 from shapedoctor.core.wording import few
 from shapedoctor.data.ctf.faults import Fault, is_misspelling
+from shapedoctor.data.ctf.inference import has_no_usual_width
 from shapedoctor.data.ctf.scanner import Census, Kind
 from shapedoctor.data.ctf.spellings import spelling_cause
 from shapedoctor.data.ctf.widths import IMAGE_REASONS, declared_image_cause, width_causes
@@ -17,7 +18,13 @@ def likely_causes(fault: Fault, census: Census, is_declared_wrongly: bool) -> li
     if fault.kind is Kind.WRONG_FORM and fault.reason:
         return [tr("a bare class index; in a sparse stream, class N is written N:1")]
     if fault.kind in (Kind.TOO_LONG, Kind.TOO_SHORT):
-        dim = census.declaration.streams[fault.stream].dim
+        field, dim = census.fields[fault.stream], census.declaration.streams[fault.stream].dim
+        if (
+            len(field.widths) > _MOST_SIZES
+            and has_no_usual_width(field)
+            and fault.reason == "other"
+        ):
+            return [tr("no width is usual: images or sequences of many sizes were flattened")]
         widths = [width for width, _ in fault.numbers.most_common(_MOST_SIZES)]
         return list(dict.fromkeys(c for w in widths for c in width_causes(fault.reason, w, dim)))
     if fault.kind is Kind.INDEX_RANGE:
@@ -57,11 +64,15 @@ def _index_causes(fault: Fault, census: Census) -> list[str]:
 def _absence_causes(fault: Fault, census: Census) -> list[str]:
     streams = census.declaration.streams
     causes = []
+    # With several streams absent, a stray field could stand for any of them.
+    is_clear = sum(not field.samples for field in census.fields[: len(streams)]) < 2
     for index in range(len(streams)) if fault.stream < 0 else [fault.stream]:
         name = streams[index].field
         if not name.isascii():
             causes.append(tr("CNTK never matches a name outside ASCII, such as {name}", name=name))
-        elif strays := [n for n in fault.numbers if is_misspelling(census, n, index)]:
+        elif is_clear and (
+            strays := [n for n in fault.numbers if is_misspelling(census, n, index)]
+        ):
             found = few([f"|{census.fields[stray].name}" for stray in strays])
             causes.append(tr("a misspelling: {found} stands for |{name}", found=found, name=name))
     if causes or (fault.stream >= 0 and census.fields[fault.stream].samples):

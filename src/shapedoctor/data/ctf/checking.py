@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 
 from shapedoctor.core.errors import CannotCheck
@@ -11,11 +12,16 @@ from shapedoctor.core.language import tr, trn
 from shapedoctor.core.options import Options
 from shapedoctor.core.report import Report
 from shapedoctor.core.wording import few
-from shapedoctor.data.ctf.diagnosis import Diagnosis, diagnose, wide_encoding
+from shapedoctor.data.ctf.diagnosis import Diagnosis, diagnose, head_census, wide_encoding
 from shapedoctor.data.ctf.findings import finding
-from shapedoctor.data.ctf.inference import bounded_streams, has_broken_rows
+from shapedoctor.data.ctf.inference import (
+    bounded_streams,
+    has_broken_rows,
+    has_no_usual_width,
+    inferred_streams,
+)
 from shapedoctor.data.ctf.scanner import Census
-from shapedoctor.data.ctf.streams import Declaration, parse_stream, stream_defs
+from shapedoctor.data.ctf.streams import MAX_DIM, Declaration, Stream, parse_stream, stream_defs
 
 _MOST_SHOWN = 20
 _MOST_POSITIONS = 10_000
@@ -24,6 +30,8 @@ _MOST_POSITIONS = 10_000
 def declaration_for(path: Path, options: Options) -> Declaration:
     """A typed stream replaces the script's stream of the same field."""
     typed = Declaration(tuple(map(parse_stream, options.streams)), options.frame_mode)
+    if options.expect and not (typed.streams or options.streams_from or wide_encoding(path)):
+        return replace(typed, streams=_expected_streams(path, prod(options.expect)))
     if options.streams_from is None:
         return typed
     from shapedoctor.data.ctf.script import read_declaration
@@ -31,6 +39,13 @@ def declaration_for(path: Path, options: Options) -> Declaration:
     read = read_declaration(options.streams_from, path)
     streams = {stream.field: stream for stream in (*read.streams, *typed.streams)}
     return Declaration(tuple(streams.values()), read.frame_mode or typed.frame_mode)
+
+
+def _expected_streams(path: Path, size: int) -> tuple[Stream, ...]:
+    """Labels often come first in a row, so `--expect` describes the widest dense stream."""
+    streams = inferred_streams(head_census(path))
+    widest = max((s for s in streams if not s.sparse), key=lambda s: s.dim, default=None)
+    return tuple(replace(s, dim=min(size, MAX_DIM)) if s is widest else s for s in streams)
 
 
 def examine(path: Path, asked: Declaration) -> tuple[Report, Diagnosis | None]:
@@ -72,6 +87,9 @@ def inferred_details(diagnosis: Diagnosis) -> list[Detail]:
     streams = bounded_streams(census)
     said = tr("No streams were declared, so these were inferred from the file:")
     details = [Detail(said, code=stream_defs(streams))]
+    if names := [field.name for field in fields if has_no_usual_width(field)]:
+        guess = tr("The width of {names} is a guess: most lines differ from it.", names=few(names))
+        details.append(Detail(guess))
     if any(stream.sparse for stream in streams):
         least = tr("A sparse shape is the least that fits this file; a vocabulary may be larger.")
         details.append(Detail(least))

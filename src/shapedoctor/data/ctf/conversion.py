@@ -1,8 +1,7 @@
 """Writes a CTF file from labelled images."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,15 +15,16 @@ from shapedoctor.core.options import Options
 from shapedoctor.core.progress import progress
 from shapedoctor.core.report import Report
 from shapedoctor.core.wording import few, shape_text
+from shapedoctor.data.ctf.classes import Classes, classes_of
 from shapedoctor.data.ctf.diagnosis import diagnose
 from shapedoctor.data.ctf.streams import Declaration, Stream, stream_defs
 from shapedoctor.data.images.form import Form, choose_form
 from shapedoctor.data.images.formats import BrokenImage, Header, mode_text
 from shapedoctor.data.images.listing import Listing, list_images
+from shapedoctor.data.images.medical import require_finite
 from shapedoctor.data.images.pixels import Pixels, load_image
 from shapedoctor.data.images.reading import read_header
 
-_MOST_CLASSES = 1_000_000
 _MOST_VALUES = 100_000_000
 _MOST_KINDS = 12
 
@@ -41,7 +41,7 @@ def convert_images(images: Path, output: Path, options: Options) -> Report:
     listing = list_images(images)
     label_map = output.with_name(f"{output.stem}.labels.txt")
     _refuse_to_overwrite(listing, output, label_map)
-    classes = _classes(listing)
+    classes = classes_of(listing)
     source = _survey(listing)
     form = choose_form(Counter(source.headers.values()), options)
     shape = form.channels, form.height, form.width
@@ -49,31 +49,30 @@ def convert_images(images: Path, output: Path, options: Options) -> Report:
         raise CannotCheck(
             tr("{shape} is too big for one row; give --size", shape=shape_text(shape))
         )
-    streams = Stream("features", size), Stream("labels", len(classes), options.sparse_labels)
+    streams = Stream("features", size), Stream("labels", len(classes.names), options.sparse_labels)
     with atomic_path(output) as draft, atomic_path(label_map) as draft_map:
         with draft.open("wb") as file:
-            file.writelines(_rows(listing, source, form, _label_writer(classes, streams[1])))
+            file.writelines(_rows(listing, source, form, classes, options.sparse_labels))
         written = diagnose(draft, Declaration(streams))
         if written.census.interrupted:
             raise KeyboardInterrupt
         if not written.passes:
             raise CannotCheck(tr("none of the images can be read"))
-        draft_map.write_bytes("".join(f"{c}\n" for c in classes).encode(errors="surrogateescape"))
+        draft_map.write_bytes("\n".join([*classes.names, ""]).encode(errors="surrogateescape"))
     layout = tr(
-        "Each row holds {shape} values, channels first and unscaled, and a label. Line N of {path} "
-        "names class N-1: {classes}.",
+        "Each row holds {shape} values, channels first, and a label. {path} names the classes, "
+        "from 0: {classes}.",
         shape=shape_text(shape),
         path=label_map,
-        classes=few(classes, 5),
+        classes=few(classes.names, 5),
     )
-    deep = tr("Values run up to 65,535, because one 16-bit image makes the whole file 16-bit.")
     rows = written.census.totals.rows
     return Report(
         findings=[_left_out(reason, paths) for reason, paths in source.broken.items()],
         checked=[trn("{count} row of {path}", "{count} rows of {path}", rows, path=output)],
         details=[
             Detail(form.rule, _converted(source, form)),
-            Detail("\n".join([layout, *[deep] * (form.dtype == "uint16")])),
+            Detail(layout),
             Detail(tr("Read it with:"), code=stream_defs(streams)),
         ],
         written=[str(output), str(label_map)],
@@ -85,35 +84,6 @@ def _refuse_to_overwrite(listing: Listing, *outputs: Path) -> None:
         inputs = filter(Path.exists, [listing.origin, *map(Path, listing.paths)])
         if output.is_dir() or any(map(output.samefile, inputs)):
             raise CannotCheck(tr("cannot write {path}: it is a folder or an input", path=output))
-
-
-def _classes(listing: Listing) -> list[str]:
-    """Each class's name, by index. A list file's numbers are indices already."""
-    for path, label in zip(listing.paths, listing.labels, strict=True):
-        if label is None:
-            raise CannotCheck(
-                tr("{path} has no label: put it in a class folder, or list it with one", path=path)
-            )
-    names = {label or "" for label in listing.labels}
-    if not all(re.fullmatch(r"[0-9]{1,9}", name) for name in names):
-        return sorted(names)
-    if not listing.lines:
-        return sorted(names, key=lambda name: (int(name), name))
-    if (highest := max(map(int, names))) >= _MOST_CLASSES:
-        raise CannotCheck(tr("the label {label} is too big for a class index", label=highest))
-    return [str(index) for index in range(highest + 1)]
-
-
-def _label_writer(classes: Sequence[str], stream: Stream) -> Callable[[str], bytes]:
-    indices = {name: index for index, name in enumerate(classes)}
-
-    def write(label: str) -> bytes:
-        index = indices[label] if label in indices else int(label)  # A list may write 007.
-        if stream.sparse:
-            return b"%d:1" % index
-        return b"0 " * index + b"1" + b" 0" * (stream.dim - index - 1)
-
-    return write
 
 
 def _survey(listing: Listing) -> _Source:
@@ -129,7 +99,7 @@ def _survey(listing: Listing) -> _Source:
 
 
 def _rows(
-    listing: Listing, source: _Source, form: Form, label_text: Callable[[str], bytes]
+    listing: Listing, source: _Source, form: Form, classes: Classes, sparse: bool
 ) -> Iterator[bytes]:
     spell = _speller(form)
     with progress(listing.origin.name, len(listing.paths), "image") as advance:
@@ -143,7 +113,7 @@ def _rows(
                 source.broken[str(error)].append(path)
                 del source.headers[path]
                 continue
-            yield b"|labels %b |features%b\n" % (label_text(label or ""), values)
+            yield b"|labels %b |features%b\n" % (classes.spell(label or "", sparse), values)
 
 
 def _speller(form: Form) -> Callable[[Pixels], bytes]:
@@ -155,8 +125,7 @@ def _speller(form: Form) -> Callable[[Pixels], bytes]:
 
 
 def _spell_floats(pixels: Pixels) -> bytes:
-    if not np.isfinite(pixels).all():
-        raise BrokenImage("non-finite")
+    require_finite(pixels)
     return b" %.9g" * len(pixels) % tuple(pixels.tolist())
 
 
@@ -174,9 +143,8 @@ def _left_out(reason: str, paths: list[str]) -> Finding:
 def _converted(source: _Source, form: Form) -> tuple[tuple[str, ...], ...]:
     kinds: defaultdict[str, list[str]] = defaultdict(list)
     for path, header in source.headers.items():
-        kinds[f"{mode_text(header.mode, header.dtype)} {shape_text(header.upright_size)}"].append(
-            path
-        )
+        kind = f"{mode_text(header.mode, header.dtype)} {shape_text(header.upright_size)}"
+        kinds[kind].append(path)
     kinds.pop(f"{mode_text(form.mode, form.dtype)} {shape_text((form.height, form.width))}", None)
     commonest = sorted(kinds.items(), key=lambda item: -len(item[1]))
     rows = [(kind, f"{len(paths):,}", few(paths, 1)) for kind, paths in commonest[:_MOST_KINDS]]

@@ -146,6 +146,8 @@ def _explains(cause: Fault, echo: Fault) -> bool:
         return is_hole or cause.kind not in _VAGUE
     if cause.reason == "wrapped":
         return echo.kind in (Kind.TOO_SHORT, Kind.MISSING)
+    if cause.reason == "quoted":
+        return echo.kind is Kind.BAD_VALUE
     if cause.reason == "lone_cr":
         return echo.kind is Kind.FIELD_TWICE
     return cause.kind is Kind.MISSPELT and echo.kind is Kind.UNFILLED

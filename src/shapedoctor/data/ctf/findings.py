@@ -107,6 +107,8 @@ def _effect(effect: Effect, fault: Fault, census: Census) -> str:
 def _declaration_verdict(fault: Fault, census: Census) -> str:
     if fault.kind is Kind.NOT_A_FRAME:
         return tr("the declaration is wrong: this file holds sequences, so turn frame mode off")
+    if fault.kind is Kind.UNDECLARED_ONLY and fault.count == census.totals.rows:
+        return tr("the declaration is wrong: it names none of the file's fields")
     if fault.kind is Kind.UNDECLARED_ONLY:
         return tr("the declaration is wrong: it leaves out the field that fills these rows")
     field = census.fields[fault.stream]

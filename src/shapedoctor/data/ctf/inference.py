@@ -47,6 +47,10 @@ def has_broken_rows(faults: Sequence[Fault]) -> bool:
     return any(fault.reason in ("wrapped", "lone_cr") for fault in faults)
 
 
+def has_no_usual_width(field: Field) -> bool:
+    return bool(field.dense > field.sparse and field.widths[_width(field)] * 2 <= field.dense)
+
+
 def blame_declaration(census: Census, faults: Sequence[Fault]) -> tuple[list[Fault], Declaration]:
     """The faults that are the declaration's, and the declaration that the file calls for."""
     declared, blamed = census.declaration, []
@@ -84,7 +88,7 @@ def blame_declaration(census: Census, faults: Sequence[Fault]) -> tuple[list[Fau
 
 def _is_everywhere(misfits: Sequence[Fault], field: Field) -> bool:
     count = sum(fault.count for fault in misfits)
-    if not count or (field.dense > field.sparse and field.widths[_width(field)] * 2 <= field.dense):
+    if not count or has_no_usual_width(field):
         return False
     # Even a size far too small spares most sparse samples, whose low indices are the commonest.
     is_index = all(fault.kind is Kind.INDEX_RANGE for fault in misfits)

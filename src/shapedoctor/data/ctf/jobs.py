@@ -14,14 +14,14 @@ from shapedoctor.core.report import Report
 from shapedoctor.core.wording import command
 from shapedoctor.data.ctf.checking import declaration_for, examine, inferred_details
 from shapedoctor.data.ctf.findings import RULES
-from shapedoctor.data.ctf.repair import Fate, Repair, repair
+from shapedoctor.data.ctf.repair import Fate, Repair, may_leave_rows, repair
 from shapedoctor.data.ctf.streams import stream_defs
 from shapedoctor.data.ctf.widths import IMAGE_REASONS
 
 
 def check(path: Path, options: Options) -> Report:
     report, found = examine(path, declaration_for(path, options))
-    if found is None or (found.errors and not found.blamed):
+    if found is None or (found.errors and not found.blamed and may_leave_rows(found)):
         said = tr("To mend what can be mended and drop the other bad sequences:")
         report.details.append(Detail(said, code=_fix_command(path, options)))
     if found and not found.blamed and any(fault.reason in IMAGE_REASONS for fault in found.faults):
@@ -94,7 +94,7 @@ def _copy_fix(made: Repair, how: str) -> Fix:
 def _changes(made: Repair) -> Detail:
     names = {
         Fate.ENDED: tr("line end added"),
-        Fate.PIPES: tr("id, pipe or comment mark mended"),
+        Fate.PIPES: tr("quotes, id, pipe or comment mark mended"),
         Fate.VALUES: tr("values respelt"),
         Fate.UNWRAPPED: tr("wrapped row mended"),
         Fate.JOINED: tr("joined to the line above"),
@@ -121,5 +121,6 @@ def _copy_name(path: Path) -> Path:
 def _fix_command(path: Path, options: Options) -> str:
     words: list[object] = [word for stream in options.streams for word in ("--stream", stream)]
     words += ["--streams-from", options.streams_from] if options.streams_from else []
+    words += ["--expect", ",".join(map(str, options.expect))] if options.expect else []
     words += ["--frame-mode"] * options.frame_mode
     return command("fix", path, *words, "--output", _copy_name(path))

@@ -24,6 +24,7 @@ _RESPELLINGS = [
 _DECIMAL_COMMA = re.compile(r"(?:\d+:)?[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"(?<![\d,])[1-9]\d{0,2},\d{3}(?!\d)")
 _ID = re.compile(r"\A[\ufeff \t]*(\d+)(?:\.0*)?(?=[ \t]*\|)")
+_QUOTED = re.compile(r"""\Ab?(["'])(\d*[ \t]*\|.*?)(?:\\r)?(?:\\n)?\1\Z""")
 _FIELD = re.compile(r"(\S*)(.*)", re.DOTALL)
 
 
@@ -52,7 +53,8 @@ def _without_commas(text: str, dim: int | None) -> str:
 
 
 def mend_pipes(line: str, fields: Collection[str]) -> str:
-    """The id, the pipes and the comments of a line that has lost its line end."""
+    """The quotes, id, pipes and comments of a line that has lost its line end."""
+    line = _QUOTED.sub(r"\2", line)
     head, *parts = _ID.sub(r"\1", line).split("|")
     if head.lstrip().startswith("#"):
         return "|" + line.lstrip().replace("|", "|#")

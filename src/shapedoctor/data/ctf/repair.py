@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import compress, count, islice
@@ -10,11 +11,13 @@ from pathlib import Path
 
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import tr
+from shapedoctor.core.progress import progress
 from shapedoctor.core.stored import MAX_SAMPLES
 from shapedoctor.data.ctf.diagnosis import Diagnosis, diagnose, wide_encoding
 from shapedoctor.data.ctf.faults import Fault
 from shapedoctor.data.ctf.mends import mend_pipes, mend_samples
-from shapedoctor.data.ctf.scanner import Event, Kind, scan
+from shapedoctor.data.ctf.scanner import BLOCK, Event, Kind, scan
+from shapedoctor.data.ctf.spellings import WRAPPED
 from shapedoctor.data.ctf.streams import Declaration
 
 _MENDABLE = frozenset({
@@ -22,7 +25,8 @@ _MENDABLE = frozenset({
     Kind.SKIPPED, Kind.NO_NEWLINE,
 })  # fmt: skip
 _NO_DATA = re.compile(r"[\ufeff\x1a\s]*\d*\s*(\|#[^|]*)*")
-_CONTINUATION = re.compile(rb"[ \t]+(?!\d+[ \t]*\|)[-+.\d\[]")
+_CONTINUATION = re.compile(WRAPPED)
+_VALUES_LOST = ("ellipsis", "not_finite", "word", "table")
 
 
 class Fate(IntEnum):
@@ -43,7 +47,7 @@ class Fate(IntEnum):
 class Repair:
     diagnosis: Diagnosis
     """Of the copy, which is at `diagnosis.census.path`."""
-    recoded: str | None = None
+    recoded: bool = False
     fates: bytearray = field(default_factory=bytearray)
     """Of each line of the original."""
 
@@ -52,13 +56,21 @@ class Repair:
         return ((match.start() + 1, match.end()) for match in islice(matches, MAX_SAMPLES))
 
 
+def may_leave_rows(found: Diagnosis) -> bool:
+    """False if one fault that no mend cures is on every row."""
+    return not any(
+        fault.count >= found.census.totals.rows
+        and fault.reason != "lone_cr"
+        and (fault.kind not in _MENDABLE or fault.reason in _VALUES_LOST)
+        for fault in found.errors
+    )
+
+
 def repair(path: Path, found: Diagnosis | None, asked: Declaration, folder: Path) -> Repair:
     """Works in `folder`. `found` is None for a file in an encoding that hides its rows."""
-    recoded = None
+    recoded = False
     if found is None or any(fault.reason == "lone_cr" for fault in found.faults):
-        recoded = wide_encoding(path) or "cr"
-        path = _recoded(path, folder / "recoded.ctf")
-        found = diagnose(path, asked)
+        recoded, found = True, diagnose(_recoded(path, folder / "recoded.ctf"), asked)
     _stop_if_interrupted(found)
     copy = folder / "repaired.ctf"
     fates = _write_mended(found, copy)
@@ -91,6 +103,19 @@ def _recoded(path: Path, copy: Path) -> Path:
     return copy
 
 
+@contextmanager
+def _lines(path: Path) -> Iterator[Iterator[bytes]]:
+    """A file's lines, under a progress bar."""
+    with path.open("rb") as file, progress(path.name, path.stat().st_size, "B") as advance:
+
+        def lines() -> Iterator[bytes]:
+            while some := file.readlines(BLOCK):
+                advance(sum(map(len, some)))
+                yield from some
+
+        yield lines()
+
+
 def _marks(faults: Iterable[Fault]) -> bytearray:
     """1 at the index of each line that has one of the faults."""
     marks = bytearray()
@@ -107,7 +132,7 @@ def _write_mended(found: Diagnosis, copy: Path) -> bytearray:
     # A fault names only so many lines; past those, any line may need the mend.
     named = min((f.lines[-1] for f in mendable if f.count > len(f.lines)), default=None)
     dims = {stream.field: stream.dim for stream in found.census.declaration.streams}
-    with found.census.path.open("rb") as source, copy.open("wb") as target:
+    with _lines(found.census.path) as source, copy.open("wb") as target:
         for lines in _rows(source):
             index, row, fate = len(fates), lines[0], Fate.KEPT
             if any(marks[index : index + 1]) or (named and index >= named) or row[-1:] != b"\n":
@@ -167,7 +192,7 @@ def _drop_sequences(result: Repair, spare: Path) -> None:
         index = after if after >= 0 else len(starts)
         doomed[first:index] = b"\1" * (index - first)
     origins = compress(count(), (fate < Fate.JOINED for fate in bytes(result.fates)))
-    with census.path.open("rb") as source, spare.open("wb") as target:
+    with _lines(census.path) as source, spare.open("wb") as target:
         for line, origin, is_doomed in zip(source, origins, doomed, strict=False):
             if not is_doomed:
                 target.write(line)

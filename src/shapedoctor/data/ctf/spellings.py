@@ -6,6 +6,8 @@ from shapedoctor.core.language import tr
 from shapedoctor.data.ctf.scanner import Kind
 
 _CONTEXT = 200
+WRAPPED = rb"[ \t]+(?!\d+[ \t]*\|)(?:[-+.\d\[]|dtype=|shape=|True\b|False\b)"
+"""The start of a line that continues the row above, as numpy prints a long array."""
 
 
 def _table(*rules: tuple[str, bytes]) -> re.Pattern[bytes]:
@@ -32,7 +34,8 @@ _VALUES = _table(  # From the bad value to the end of its sample.
 _LINES = _table(  # From the start of a line that holds text outside any field.
     ("bom_before_id", rb"\xef\xbb\xbf\d"),
     ("indented_id", rb"[ \t]+\d+[ \t]*\|"),
-    ("wrapped", rb"[ \t]+[-+.\d\[]"),
+    ("wrapped", WRAPPED),
+    ("quoted", rb"b?[\"']\d*[ \t]*\|"),
     ("hash", rb"[ \t]*#"),
     ("bad_id", rb"(?!\d+[ \t]*\|)[^\s|]+[ \t]*\|"),
     ("no_pipe", rb"\d*[ \t]*[A-Za-z_]\w*[ \t]+[-+\d]"),
@@ -85,6 +88,7 @@ def spelling_cause(reason: str) -> str | None:
         "bom_before_id": tr("a byte order mark before a sequence id, as when files are joined"),
         "indented_id": tr("a sequence id must start in the first column"),
         "wrapped": tr("one row was wrapped over several lines, as numpy does when it prints"),
+        "quoted": tr("the row is in quotes, as a CSV writer or repr() leaves it"),
         "bad_id": tr("a sequence id is a whole number, 0 or more"),
         "table": tr("plain columns, as in CSV; each field needs its |name first"),
         "header": tr("a header or title line, which CTF does not have"),

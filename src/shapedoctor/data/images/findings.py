@@ -1,7 +1,6 @@
 """What is wrong with a set of images, from its census."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -16,13 +15,11 @@ from shapedoctor.data.census import Census, Positions
 from shapedoctor.data.findings import Group, about, fault_groups
 from shapedoctor.data.images.form import Declared, declared
 from shapedoctor.data.images.formats import CHANNELS, Header, mode_text, named_format
+from shapedoctor.data.images.masks import split_masks, total
 from shapedoctor.data.images.source import SIDEWAYS, ImageSource, Look, looks
 from shapedoctor.data.oddities import MOST_SHAPES
 
 Key = TypeVar("Key")
-_MASK_FOLDER = re.compile(
-    r"(?i)(^|[\\/])(masks?|labels?|annotations?|segmentation\w*|gt|gtFine|trimaps?|depth)[\\/]"
-)
 _SEVERITIES = ("error", "warning", "note")
 
 
@@ -30,8 +27,13 @@ def image_findings(census: Census, source: ImageSource, options: Options) -> lis
     seen = looks(census)
     groups = [_explained(group, source, options) for group in fault_groups(census)]
     if seen:
-        wanted = declared(options.expect, len(seen[0].header.size)) if options.expect else None
-        groups += _odd_modes(without_masks(seen, source), wanted, census.seen)
+        headers = [look.header for look in seen]
+        wanted = declared(options.expect, headers) if options.expect else None
+        images, masks = split_masks(seen, source)
+        groups += _odd_modes(images, wanted, census.seen)
+        # Masks may come in several kinds, so only a rare one is odd.
+        odd_masks = _odd_modes(masks, None, census.seen) if masks else ()
+        groups += (group for group in odd_masks if len(group.positions) * 5 <= total(masks))
         groups += _odd_sizes(seen, wanted, census)
     groups.sort(
         key=lambda group: (_SEVERITIES.index(group.finding.severity), group.positions.first)
@@ -43,19 +45,7 @@ def sideways(census: Census) -> Positions:
     return Positions.union(at for fault, at in census.faults.items() if fault.code == SIDEWAYS)
 
 
-def without_masks(seen: list[Look], source: ImageSource) -> list[Look]:
-    """Masks that lie in a folder of their own beside their images differ from them on purpose."""
-    start = 0 if source.listing.lines or source.name == os.curdir else len(source.name)
-    masks = {
-        mode
-        for mode, alike in _grouped(seen, _mode).items()
-        if CHANNELS[mode[0]] == 1
-        and all(_MASK_FOLDER.search(source.sample(at)[start:]) for at in _positions(alike))
-    }
-    return [look for look in seen if _mode(look.header) not in masks] or seen
-
-
-def _odd_modes(seen: list[Look], wanted: Declared | None, total: int) -> Iterator[Group]:
+def _odd_modes(seen: list[Look], wanted: Declared | None, among: int) -> Iterator[Group]:
     modes = _grouped(seen, _mode)
     channels = wanted and wanted.channels
     usual = next((mode for mode in modes if channels in (None, CHANNELS[mode[0]])), None)
@@ -72,12 +62,12 @@ def _odd_modes(seen: list[Look], wanted: Declared | None, total: int) -> Iterato
             "{count} image of {total} is {found} instead of {usual}",
             "{count} images of {total} are {found} instead of {usual}",
             len(positions),
-            total=f"{total:,}",
+            total=f"{among:,}",
             found=mode_text(*mode),
             usual=mode_text(*usual) if usual else tr("{number}-channel", number=channels),
         )
         right = example.size if channels == 1 else (*example.size, channels)
-        cure = Detail(tr("They fail their batch, or are misread, unless the loader converts them."))
+        cure = Detail(tr("Unless the loader converts it, such an image fails or is misread."))
         finding = Finding(code, message, shapes=(right, example.shape), details=(cure,))
         yield Group(finding, positions)
 
@@ -93,13 +83,13 @@ def _odd_sizes(seen: list[Look], wanted: Declared | None, census: Census) -> Ite
     odd = {size: positions for size, positions in odd.items() if positions}
     if not odd:
         return
-    positions, total = Positions.union(odd.values()), census.seen
+    positions = Positions.union(odd.values())
     shapes: tuple[Shape, ...] = (usual, *odd)[:MOST_SHAPES]
     message = trn(
         "{count} image of {total} is {found} instead of {usual}",
         "{count} images of {total} are {found} instead of {usual}",
         len(positions),
-        total=f"{total:,}",
+        total=f"{census.seen:,}",
         found=few([shape_text(size) for size in shapes[1:]]),
         usual=shape_text(usual),
     )
@@ -107,10 +97,12 @@ def _odd_sizes(seen: list[Look], wanted: Declared | None, census: Census) -> Ite
     if wanted:
         code = "collate/shape" if usual in sizes else "input/expected"
         advice = tr("The height and width come from the declared shape.")
+        if list(odd) == [usual[::-1]] and usual not in sizes:
+            advice = tr("Height and width are swapped: --expect takes the height first.")
     else:
         code = "collate/image-size"
         advice = tr("That is fine if the loader resizes them. If it does not, give --expect.")
-        if len(positions) * 2 > total:
+        if len(positions) * 2 > census.seen:
             severity = "note"
             message = tr("the images have {number:,} different sizes", number=len(sizes))
     yield Group(
@@ -159,7 +151,7 @@ def _grouped(seen: Sequence[Look], key: Callable[[Header], Key]) -> dict[Key, li
     groups: dict[Key, list[Look]] = defaultdict(list)
     for look in seen:
         groups[key(look.header)].append(look)
-    return dict(sorted(groups.items(), key=lambda pair: -_total(pair[1])))
+    return dict(sorted(groups.items(), key=lambda pair: -total(pair[1])))
 
 
 def _mode(header: Header) -> tuple[str, str]:
@@ -168,7 +160,3 @@ def _mode(header: Header) -> tuple[str, str]:
 
 def _positions(alike: Sequence[Look]) -> Positions:
     return Positions.union(look.positions for look in alike)
-
-
-def _total(alike: Sequence[Look]) -> int:
-    return sum(len(look.positions) for look in alike)

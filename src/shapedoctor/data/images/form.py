@@ -1,7 +1,7 @@
 """Chooses the one mode, depth and size that a set of images is brought to."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from math import prod
 
@@ -39,8 +39,14 @@ class Form:
         return CHANNELS[self.mode]
 
 
-def declared(expect: tuple[int, ...], rank: int = 2) -> Declared:
-    """Reads H,W or C,H,W or H,W,C, for images whose size has `rank` axes."""
+def declared(expect: tuple[int, ...], headers: Collection[Header]) -> Declared:
+    """Reads H,W, C,H,W, H,W,C, 1,C,H,W or a flat count of values, for such images."""
+    for header in headers:
+        if expect == (prod(header.shape),):
+            return Declared(header.size, CHANNELS[header.mode])
+    rank = len(next(iter(headers)).size)
+    if len(expect) == rank + 2 and expect[0] == 1:
+        expect = expect[1:]
     if len(expect) == rank + 1:
         if expect[0] <= 4 and (expect[-1] > 4 or expect[0] in _BY_CHANNELS):
             return Declared(expect[1:], expect[0])
@@ -60,7 +66,7 @@ def choose_form(headers: Mapping[Header, int], options: Options, *, deepest: boo
         dtypes[header.dtype if header.dtype in ("uint8", "uint16") else "float32"] += count
     if not modes:
         raise CannotCheck(tr("none of the images can be read"))
-    wanted = declared(options.expect or ())
+    wanted = declared(options.expect or (), headers)
     asked_mode = options.image_mode or _BY_CHANNELS.get(wanted.channels or 0)
     asked_size = options.image_size or wanted.size
     # A tie goes to the choice that loses less.
@@ -72,12 +78,25 @@ def choose_form(headers: Mapping[Header, int], options: Options, *, deepest: boo
         raise CannotCheck(tr("cannot bring images to {size}: that is no height and width",
                              size=shape_text(size)))  # fmt: skip
     asked, commonest = tr("as asked"), tr("the commonest")
-    rule = tr(
-        "Every image becomes {mode} ({mode_reason}) and {size} ({size_reason}). Others are turned "
-        "upright, stretched to fit and lose any alpha; 8-bit and 16-bit values convert by 257.",
-        mode=mode_text(mode, dtype),
-        mode_reason=asked if asked_mode else commonest,
-        size=shape_text(size),
-        size_reason=asked if asked_size else commonest,
-    )
-    return Form(mode, dtype, size[0], size[1], rule)
+    rule = [
+        tr(
+            "Every image becomes {mode} ({mode_reason}) and {size} ({size_reason}).",
+            mode=mode_text(mode, "uint8"),
+            mode_reason=asked if asked_mode else commonest,
+            size=shape_text(size),
+            size_reason=asked if asked_size else commonest,
+        )
+    ]
+    steps = {
+        tr("Images are turned upright, as their EXIF says."): any(
+            header.orientation != 1 for header in headers
+        ),
+        tr("Other sizes are stretched to fit, with no cropping."): set(sizes) != {size},
+        tr("Alpha is dropped."): mode != "rgba" and "rgba" in modes,
+        tr("Values are 16-bit, up to 65,535."): dtype == "uint16",
+        tr("Values of 8-bit images are multiplied by 257."): dtype == "uint16"
+        and "uint8" in dtypes,
+        tr("Values of 16-bit images are divided by 257."): dtype == "uint8" and "uint16" in dtypes,
+    }
+    rule += (step for step, applies in steps.items() if applies)
+    return Form(mode, dtype, size[0], size[1], "\n".join(rule))

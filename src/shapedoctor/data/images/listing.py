@@ -89,11 +89,11 @@ def _list_file(path: Path, root: Path | None) -> Listing:
         listing.paths.append(name)
         listing.labels.append(label)
         listing.lines.append(line)
-    base = root or _likeliest_base(path, listing.paths[:_BASE_TRIALS])
+    base, cut = _likeliest_base(path, root, listing.paths[:_BASE_TRIALS])
 
     def resolved(name: str) -> str:
         # In CNTK's map files, three dots stand for the list's own folder.
-        return str(path.parent / name[4:] if name.startswith(".../") else base / name)
+        return str(path.parent / name[4:] if name.startswith(".../") else base / name.lstrip(cut))
 
     listing.paths[:] = map(resolved, listing.paths)
     for position, label in enumerate(listing.labels):
@@ -102,8 +102,14 @@ def _list_file(path: Path, root: Path | None) -> Listing:
     return listing
 
 
-def _likeliest_base(path: Path, names: list[str]) -> Path:
-    """Lists don't say where their paths start, so take the usual place that holds the most."""
+def _likeliest_base(path: Path, root: Path | None, names: list[str]) -> tuple[Path, str]:
+    """Lists don't say where their paths start, so take the usual place that holds the most.
+
+    With it comes what to cut from each name: Caffe appends `/cat/1.jpg` to its root folder.
+    """
     beside = path.parent
-    bases = [beside, Path(), path.with_suffix(""), beside / "images"]
-    return max(bases, key=lambda base: sum(os.access(base / name, os.F_OK) for name in names))
+    bases = [root] if root else [beside, Path(), path.with_suffix(""), beside / "images"]
+    return max(
+        ((base, cut) for cut in ("", "/") for base in bases),
+        key=lambda way: sum(os.access(way[0] / name.lstrip(way[1]), os.F_OK) for name in names),
+    )

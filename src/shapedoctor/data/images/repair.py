@@ -16,18 +16,19 @@ from shapedoctor.core.report import Report
 from shapedoctor.core.source import SourceText
 from shapedoctor.core.wording import command, shape_text
 from shapedoctor.data.census import Census, Positions
-from shapedoctor.data.images.findings import sideways, without_masks
+from shapedoctor.data.images.findings import sideways
 from shapedoctor.data.images.form import choose_form, declared
 from shapedoctor.data.images.formats import Header, mode_text
 from shapedoctor.data.images.listfile import read_rows
 from shapedoctor.data.images.listing import visible_files
+from shapedoctor.data.images.masks import split_masks
 from shapedoctor.data.images.rewriting import CHANGED, LEFT_OUT, RENAMED, Rewriter
 from shapedoctor.data.images.source import looks
 from shapedoctor.data.images.survey import Survey, survey
 from shapedoctor.data.scan import scan
 
 
-def repair(path: Path, output: Path | None, options: Options) -> Report:
+def fix(path: Path, output: Path | None, options: Options) -> Report:
     if output:
         _require_free(path, output)
     found = survey(path, options)
@@ -41,27 +42,31 @@ def repair(path: Path, output: Path | None, options: Options) -> Report:
         outcomes = _write(writer, options)
         listed = writer.folder / path.name if writer.listing.lines else writer.folder
         again = survey(listed, options, root=writer.folder).report
-    if again.unchecked:
-        report.unchecked += again.unchecked
+    report.unchecked += again.unchecked
     rows = _changes(found, outcomes)
-    fix = _fix(writer, len(writer.unusable) + len(_having(outcomes, LEFT_OUT)))
+    cure = _cure(writer, outcomes)
     if not output:
-        fix = replace(fix, code=fix_command(path, options))
+        cure = replace(cure, code=fix_command(path, options))
     left = {finding.code for finding in again.findings}
     clean = not again.errors and not again.unchecked
     report.findings = [
-        replace(finding, fixes=(replace(fix, verified=clean and finding.code not in left),))
+        replace(finding, fixes=(replace(cure, verified=clean and finding.code not in left),))
         for finding in report.findings
     ]
     changed = trn(
         "{count} image differs in the copy:", "{count} images differ in the copy:", len(rows)
     )
-    report.details += [Detail(writer.form.rule), Detail(changed, rows)] if rows else []
+    report.details += [Detail(writer.form.rule)] if _having(outcomes, CHANGED) else []
+    report.details += [Detail(changed, rows)] if rows else []
     if again.findings:
         remaining = tuple((finding.code, finding.message) for finding in again.findings)
         report.details.append(Detail(tr("Still found in the copy:"), remaining))
     report.written += [str(output)] if output else []
     return report
+
+
+def has_masks(found: Survey) -> bool:
+    return bool(found.source.listing.masks or split_masks(looks(found.census), found.source)[1])
 
 
 def _require_free(path: Path, output: Path) -> None:
@@ -73,7 +78,7 @@ def _require_free(path: Path, output: Path) -> None:
 
 def _rewriter(found: Survey, folder: Path, options: Options) -> Rewriter:
     listing, seen, turned = found.source.listing, looks(found.census), sideways(found.census)
-    if listing.masks or without_masks(seen, found.source) != seen:
+    if has_masks(found):
         message = tr(
             "{path} pairs images with masks, which must not be converted like them",
             path=listing.origin,
@@ -86,7 +91,7 @@ def _rewriter(found: Survey, folder: Path, options: Options) -> Rewriter:
         )
     form = choose_form(headers, options, deepest=False)
     modes = {header.mode for header in headers}
-    asked = options.image_mode or declared(options.expect or ()).channels
+    asked = options.image_mode or declared(options.expect or (), headers).channels
     mode = modes.pop() if len(modes) == 1 and not asked and form.dtype == "uint8" else form.mode
     unusable = Positions.union(at for fault, at in found.census.faults.items() if fault.fatal)
     base = listing.origin.absolute()
@@ -147,13 +152,15 @@ def _changes(found: Survey, outcomes: Census) -> tuple[tuple[str, str], ...]:
     return tuple((found.source.sample(at), "; ".join(changes[at])) for at in sorted(changes))
 
 
-def _fix(writer: Rewriter, left_out: int) -> Fix:
-    form = writer.form
+def _cure(writer: Rewriter, outcomes: Census) -> Fix:
+    form, left_out = writer.form, len(writer.unusable) + len(_having(outcomes, LEFT_OUT))
     title = tr(
         "write a copy in which every image is {mode} and {size}",
         mode=mode_text(writer.mode, form.dtype),
         size=shape_text((form.height, form.width)),
     )
+    if left_out and not _having(outcomes, CHANGED):
+        title = tr("write a copy that holds only the usable images")
     cost = trn("leaves out {count} unusable image", "leaves out {count} unusable images", left_out)
     return Fix(title, costs=(cost,) if left_out else ())
 
