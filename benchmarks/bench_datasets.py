@@ -85,9 +85,9 @@ def beside_an_epoch():
 
 
 def two_workers():
-    dataset = Photos(1500)
+    dataset = Photos(1000)
     one, two = (scan_seconds(dataset, workers) for workers in (1, 2))
-    what = "Scan 1,500 JPEG samples with two workers"
+    what = "Scan 1,000 JPEG samples with two workers"
     result = f"{one / two:.2f}× faster"
     return Figure(
         what, f"{two:.2f} s", f"one worker {one:.2f} s", result, "≥ 1.7×", one >= 1.7 * two

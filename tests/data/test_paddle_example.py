@@ -44,6 +44,20 @@ def test_check_lists_the_short_windows_and_predicts_the_step(python):
     assert finding["fixes"][0]["verified"]
 
 
+def test_a_live_loader_with_fits_sampler_gets_the_same_step(python, tmp_path):
+    (tmp_path / "loading.py").write_text(
+        TRAIN.read_text()
+        + "sampler = paddle.io.DistributedBatchSampler(dataset, 2, shuffle=True)\n"
+        + "loader = paddle.io.DataLoader(dataset, batch_sampler=sampler)\n"
+    )
+
+    _, report = shapedoctor_json(
+        "check", "loading.py:loader", python=python, env=SOURCE, cwd=tmp_path
+    )
+
+    assert [(finding["count"], finding["step"]) for finding in report["findings"]] == [(608, 306)]
+
+
 def test_the_real_fit_stops_there(python):
     result, last_logged = train(python)
 

@@ -17,7 +17,8 @@ def kept_random_state() -> Iterator[None]:
         if torch := sys.modules.get("torch"):
             restore.callback(torch.set_rng_state, torch.get_rng_state())
         if paddle := sys.modules.get("paddle"):
-            restore.callback(paddle.set_rng_state, paddle.get_rng_state("cpu"), "cpu")
+            generator = paddle.base.core.default_cpu_generator()
+            restore.callback(generator.set_state, generator.get_state())
         yield
 
 
