@@ -16,7 +16,7 @@ _MOST_SUSPECTS = 5
 _MOST_EXPLAINED = 20
 """Faults past this many are listed without a search for their cause."""
 _WEIGHTS_STILL_LOAD = 2.0
-_DATA_MUST_CHANGE = -1.5
+_DATA_MUST_CHANGE = -3.0
 _FAR_FETCHED = 10.0
 """A cure this far behind the best, in log odds, would only bury the likely ones."""
 
