@@ -93,6 +93,14 @@ def test_a_prefix_does_not_hide_a_mismatch(tmp_path):
     assert mismatch.shapes == ((7, 8), (10, 8))
 
 
+def test_another_models_weights_are_not_taken_for_renamed_ones(tmp_path):
+    other = nn.Sequential(*(nn.Linear(5, n) for n in range(1, 6)), nn.Linear(8, 10))
+    torch.save(other.state_dict(), tmp_path / "w.pt")
+    missing, unexpected = shapedoctor.check(net(), tmp_path / "w.pt").findings
+    assert "another model" in missing.cause[0].message
+    assert unexpected.count == 12
+
+
 def test_tied_and_lazy_weights_raise_no_alarm(tmp_path):
     tied = nn.Sequential(nn.Embedding(9, 4), nn.Linear(4, 9, bias=False))
     tied[1].weight = tied[0].weight

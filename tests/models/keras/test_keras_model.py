@@ -90,6 +90,7 @@ def test_the_examples_are_repaired(tmp_path, example, code, repaired):
     ("body", "code"),
     [
         ("x + layers.Conv1D(4, 3)(x)", "broadcast"),
+        ("layers.Conv1D(4, 10)(x)", "too-small"),
         ("layers.Add()([x, layers.Dense(6)(x)])", "broadcast"),
         ("layers.Concatenate(axis=1)([x, layers.Dense(6)(x)])", "concat"),
         ("layers.GRU(7)(x, initial_state=layers.GRU(6)(x))", "matmul"),

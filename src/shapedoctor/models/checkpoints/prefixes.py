@@ -25,7 +25,9 @@ def find_renames(stored: Weights, wanted: Weights) -> list[Rename]:
         renames.append(rename)
         for old, new in rename.keys.items():
             del extra[old], missing[new]
-    return renames
+    # Unrelated models share a few shapes by chance.
+    matched = len(stored) - len(extra)
+    return renames if matched * 2 >= min(len(stored), len(wanted)) else []
 
 
 def renamed(stored: Weights, renames: list[Rename]) -> Weights:

@@ -117,12 +117,11 @@ class Run:
             return given
         wanted = (None, *feed.shape[1:])
         # Keras adds or drops a last axis of length 1 to reach the declared rank.
-        adjusted = {
-            len(given) + 1: (*given, 1),
-            len(given) - (given[-1:] == (1,)): given[:-1],
-            len(given): given,
-        }
-        shape = adjusted.get(len(wanted), given)
+        shape = given
+        if len(given) == len(wanted) - 1:
+            shape = (*given, 1)
+        elif given[len(wanted) :] == (1,):
+            shape = given[:-1]
         if declared.fits(shape, wanted):
             return shape
         self._misfits.append((node, feed, given))
