@@ -9,11 +9,11 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from benchmarks.measure import SHAPEDOCTOR, Figure, call_seconds
+from benchmarks.measure import SHAPEDOCTOR, Figure
 from shapedoctor import guard
 
 SAMPLES = 200_000
-ROUNDS = 40
+ROUNDS = 30
 
 # It trains one epoch for each line that it reads, so that the contestants can take turns and
 # share whatever else the machine is doing.
@@ -62,18 +62,17 @@ def figures(scratch):
 
 def _per_sample():
     def microseconds(dataset):
-        def read():
-            for index in range(SAMPLES):
-                dataset[index]
-
-        return 1e6 * call_seconds(read, repeat=5) / SAMPLES
+        start = time.process_time()
+        for index in range(SAMPLES):
+            dataset[index]
+        return 1e6 * (time.process_time() - start) / SAMPLES
 
     start = time.perf_counter()
     guarded = guard(Windows())
     learning = time.perf_counter() - start
-    plain, ours = microseconds(Windows()), microseconds(guarded)
+    plain, ours = (min(microseconds(d) for _ in range(5)) for d in (Windows(), guarded))
     yield Figure(
-        "guard, one (25, 20) sample",
+        "guard, CPU time of one (25, 20) sample",
         f"{ours:.2f} µs",
         f"unguarded: {plain:.2f} µs",
         f"{ours - plain:+.2f} µs",

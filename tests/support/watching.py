@@ -3,7 +3,7 @@
 This file is also the server: it imports the framework, then forks once for each request.
 """
 
-import gc
+import atexit
 import json
 import os
 import signal
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import traceback
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -86,12 +87,22 @@ def line_of(script, marker):
 def _serve():
     for module in (*sys.argv[1:], *(f"shapedoctor.{name}" for name in OURS)):
         import_module(module)
-    gc.freeze()  # Or each fork would spend a second collecting the framework as it ends.
     for line in sys.stdin:
         if not (child := os.fork()):
-            return _start(**json.loads(line))
+            _run_and_exit(json.loads(line))
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
-    return 0
+
+
+def _run_and_exit(request):
+    """Without tearing the interpreter down, which takes longer than most scripts."""
+    try:
+        code = _start(**request) or 0
+    except Exception:
+        traceback.print_exc()
+        code = 1
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(code)
 
 
 def _start(argv, watched, timeout):
@@ -109,4 +120,4 @@ def _start(argv, watched, timeout):
 
 
 if __name__ == "__main__":
-    sys.exit(_serve())
+    _serve()

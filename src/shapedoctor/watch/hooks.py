@@ -98,4 +98,5 @@ class Hooks:
     def _warn(self, finding: Finding) -> None:
         """At once, since the report may be hours away."""
         self._session.post(finding)
-        say(f"{finding.at.file}:{finding.at.line}: {finding.message}")
+        place = f"{finding.at.file}:{finding.at.line}: " if finding.at.file else ""
+        say(place + finding.message)

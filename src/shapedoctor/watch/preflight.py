@@ -77,7 +77,7 @@ class Preflight:
     def _finish(self, report: Report) -> NoReturn:
         at = users_line_now()
         stopped = tr(
-            "Stopped at {file}:{line}, before any training. For the model's own shapes, use `check`.",
+            "Stopped at {file}:{line}, before any training. The model itself needs `check`.",
             file=at.file,
             line=at.line,
         )

@@ -26,8 +26,8 @@ class Session:
     python_is_seeded: bool = False
     _received: list[Report] = field(default_factory=list)
 
-    def post(self, *findings: Finding) -> None:
-        self._reports.add(Report(list(findings)))
+    def post(self, finding: Finding) -> None:
+        self._reports.add(Report([finding]))
 
     def hand_in(self, report: Report) -> None:
         """Thumbnails are drawn by a function, which cannot leave its process."""

@@ -12,6 +12,7 @@ from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.findings import Finding
 from shapedoctor.core.language import tr, trn
 from shapedoctor.data.signature import signature
+from shapedoctor.data.sources import is_a, is_stream
 from shapedoctor.watch.guarding.indexed import IndexedKeeper
 from shapedoctor.watch.guarding.keeper import Keeper
 from shapedoctor.watch.guarding.ledger import Ledger
@@ -120,7 +121,7 @@ def guarded(
     if "paddle" in sys.modules:
         pass_on_reader_errors()
     ledger = Ledger(name, length or 0, conclude)
-    if _is_stream(dataset):
+    if is_stream(dataset):
         return _around(StreamKeeper(dataset, rules, ledger, skip))
     kept = array("q", (i for i in range(len(dataset)) if i not in skip)) if skip else None
     return _around(IndexedKeeper(dataset, rules, ledger, kept))
@@ -128,10 +129,9 @@ def guarded(
 
 def _confirm_is_dataset(dataset: Any) -> None:
     name = type(dataset).__name__
-    gives_batches = {base.__name__ for base in type(dataset).__mro__} & {"DataLoader", "PyDataset"}
-    if gives_batches:
+    if is_a(dataset, "DataLoader") or is_a(dataset, "PyDataset"):
         raise CannotCheck(tr("{name} gives whole batches; guard a dataset of samples", name=name))
-    if _is_stream(dataset):
+    if is_stream(dataset):
         is_dataset = isinstance(dataset, Iterable)
     else:
         is_dataset = _length(dataset) is not None and not isinstance(dataset, str | type)
@@ -139,10 +139,6 @@ def _confirm_is_dataset(dataset: Any) -> None:
         raise CannotCheck(
             tr("guard needs __getitem__ and __len__, or __iter__; {name} is no dataset", name=name)
         )
-
-
-def _is_stream(dataset: Any) -> bool:
-    return bool(_bases(dataset, "IterableDataset")) or not hasattr(dataset, "__getitem__")
 
 
 def _length(dataset: Any) -> int | None:
