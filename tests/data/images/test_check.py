@@ -174,6 +174,12 @@ def test_masks_are_known_by_a_word_of_their_path_and_hide_no_odd_file(tmp_path, 
     assert sorted(found(tmp_path)) == [("collate/channels", "error", [path.name]) for path in odd]
 
 
+def test_a_few_odd_images_named_like_masks_are_still_odd(folder):
+    names = [save(folder / f"depth16_{n}.png", mode="I;16").name for n in range(2)]
+
+    assert found(folder) == [("collate/channels", "error", names)]
+
+
 def test_a_class_named_mask_is_checked_like_any_other(tmp_path):
     segmented(tmp_path, "bare/{}.png", "mask/{}.png", "RGB")
     save(tmp_path / "mask" / "grey.png", mode="L")

@@ -26,8 +26,8 @@ def split_masks(seen: list[Look], source: ImageSource) -> tuple[list[Look], list
             if members := Positions.of(at for at in positions if (at in named) == is_mask):
                 group.append(Look(header, members))
     flat = [look for look in masks if CHANNELS[look.header.mode] == 1]
-    # One odd image that merely has such a name is still odd.
-    are_masks = total(flat) * 2 >= total(masks) > max(1, total(images) / 20)
+    # A few odd images that merely have such a name are still odd.
+    are_masks = total(flat) * 2 >= total(masks) >= max(3, total(images) / 5)
     return (images, masks) if images and are_masks else (seen, [])
 
 
