@@ -26,8 +26,10 @@ def find_renames(stored: Weights, wanted: Weights) -> list[Rename]:
         for old, new in rename.keys.items():
             del extra[old], missing[new]
     # Unrelated models share a few shapes by chance.
-    matched = len(stored) - len(extra)
-    return renames if matched * 2 >= min(len(stored), len(wanted)) else []
+    matched = sum(wanted.get(key) == shape for key, shape in renamed(stored, renames).items())
+    return (
+        renames if not (extra and missing) or matched * 2 >= min(len(stored), len(wanted)) else []
+    )
 
 
 def renamed(stored: Weights, renames: list[Rename]) -> Weights:
