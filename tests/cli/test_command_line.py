@@ -3,8 +3,10 @@ import pty
 import random
 import subprocess
 import sys
+import time
 
 import pytest
+from PIL import Image
 
 from tests.support.command import shapedoctor, shapedoctor_json
 from tests.support.prototxt import layer, residual, saved, twin_branches
@@ -147,3 +149,29 @@ def test_bash_completes_commands_and_options():
         "explain",
         "--write",
     ]
+
+
+def test_a_terminated_conversion_leaves_no_partial_file(tmp_path):
+    (tmp_path / "images" / "cat").mkdir(parents=True)
+    Image.effect_noise((400, 400), 60).save(tmp_path / "noise.png")
+    for number in range(2000):
+        (tmp_path / "images" / "cat" / f"{number}.png").hardlink_to(tmp_path / "noise.png")
+    argv = [sys.executable, "-m", "shapedoctor", "convert", "images", "out.ctf"]
+
+    with subprocess.Popen(argv, cwd=tmp_path) as job:
+        while job.poll() is None and len(list(tmp_path.iterdir())) == 2:
+            time.sleep(0.01)
+        job.terminate()
+
+    assert job.returncode == 143
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["images", "noise.png"]
+
+
+def test_images_named_one_by_one_are_not_passed_without_being_compared(tmp_path):
+    Image.new("L", (4, 4)).save(tmp_path / "a.png")
+    Image.new("RGB", (4, 4)).save(tmp_path / "b.png")
+
+    result = shapedoctor("check", "a.png", "b.png", cwd=tmp_path)
+
+    assert result.returncode == 2
+    assert "name the folder" in result.stderr

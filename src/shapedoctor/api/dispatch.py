@@ -16,6 +16,7 @@ from shapedoctor.core.options import Options
 from shapedoctor.core.report import Report, merged
 from shapedoctor.core.targets import DATA, MODELS, Kind, Target
 from shapedoctor.core.wording import few
+from shapedoctor.data.images.formats import named_format
 from shapedoctor.models.graph import Model
 
 _HOMES = {
@@ -53,6 +54,10 @@ def check_targets(targets: Sequence[Target], config: Config) -> Report:
         owners = _WEIGHTS_OF.get(weights.kind)
         if owners and not any(target.kind in owners for target in targets):
             raise CannotCheck(tr("{name} holds weights; name its model too", name=weights.name))
+    images = [t.name for t in targets if t.path and t.kind is Kind.IMAGES and named_format(t.name)]
+    if len(images) > 1:
+        message = tr("name the folder of {images}, so that they are compared", images=few(images))
+        raise CannotCheck(message)
     report = merged(_reports(targets, config))
     # A solver and the net that it names may both be targets.
     report.findings = list(dict.fromkeys(report.findings))

@@ -14,7 +14,7 @@ from shapedoctor.core.usercode import Recipe, prints_to_stderr
 
 # Keras comes first: on the torch backend, its layers are torch modules too.
 _MODEL_PACKAGES = {"keras.": Kind.KERAS, "torch.nn.": Kind.TORCH, "paddle.nn.": Kind.PADDLE}
-_MODEL_BASES = {"Layer", "Module", "Operation"}
+_MODEL_BASES = {"Layer", "Module"}
 
 
 def recognise_object(value: Any) -> Target:
@@ -89,6 +89,8 @@ def _model_being_built(error: Exception) -> Kind | None:
     for frame, _ in walk_tb(error.__traceback__):
         if kind := _model_kind(type(frame.f_locals.get("self"))):
             return kind
+        if frame.f_globals.get("__name__", "").startswith("keras."):  # It hides its own frames.
+            return Kind.KERAS
     return None
 
 

@@ -10,8 +10,9 @@ from shapedoctor.core.language import tr
 from shapedoctor.core.options import Options
 from shapedoctor.core.targets import Kind, Target
 from shapedoctor.core.wording import command
+from shapedoctor.data.images.formats import EXTENSIONS, is_dicom
 
-_IMAGE_SUFFIXES = "png jpg jpeg jfif bmp gif tif tiff webp ppm pgm pbm dcm dicom nii nii.gz"
+_IMAGE_SUFFIXES = " ".join(suffix.lstrip(".") for suffix in EXTENSIONS)
 _SUFFIXES = {
     Kind.CAFFE: "prototxt",
     Kind.CTF: "ctf",
@@ -53,7 +54,7 @@ def _file_kind(path: Path, options: Options) -> Kind:
     text = head.replace(b"\0", b"")  # UTF-16 goes to its reader, which names the encoding.
     is_text = bool(text) and len(_CONTROL.findall(text)) <= len(text) // 20
     if named in (Kind.CAFFE, Kind.CTF, None) and not is_text:
-        if head[128:132] == b"DICM":
+        if is_dicom(str(path)):
             return Kind.IMAGES
         raise CannotCheck(tr("{path} is a binary file of no kind that is checked", path=path))
     # Some Caffe projects name their nets `.pt`.
@@ -87,6 +88,8 @@ def _recognise_folder(folder: Path) -> list[Target]:
         kind = _kind_by_name(name)
         if kind in (Kind.IMAGES, Kind.ARRAYS):
             data_kinds.add(kind)
+        elif kind is None and not data_kinds and _is_bare_dicom(Path(parent, name)):
+            data_kinds.add(Kind.IMAGES)
         elif kind in (Kind.CAFFE, Kind.CTF) and _is_project_file(path := Path(parent, name), kind):
             project.append(Target(kind, str(path), path, found=True))
     data = [Target(kind, str(folder), folder) for kind in Kind if kind in data_kinds]
@@ -112,6 +115,11 @@ def _is_project_file(path: Path, kind: Kind) -> bool:
     return path.is_file() and not (
         kind is Kind.CAFFE and re.search(rb"(?m)^item\s*\{", _head(path))
     )
+
+
+def _is_bare_dicom(path: Path) -> bool:
+    """Scanners name their files IM0001, or 1.2.840.1."""
+    return not path.suffix.strip(".0123456789") and path.is_file() and is_dicom(str(path))
 
 
 def _kind_by_name(name: str) -> Kind | None:

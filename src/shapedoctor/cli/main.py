@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from argparse import Namespace
+from functools import partial
 from itertools import pairwise
 
 from shapedoctor.cli.parser import build_parser
@@ -62,6 +63,8 @@ def _run(args: Namespace) -> int:
 def _run_guarded(args: Namespace) -> int:
     from shapedoctor.api.jobs import os_errors_explained
 
+    if args.command in ("fix", "convert"):
+        _unwind_when_terminated()
     try:
         with os_errors_explained():
             return _run(args)
@@ -76,6 +79,17 @@ def _run_guarded(args: Namespace) -> int:
         # Python's own exit code, 1, would claim that errors were found.
         message = "internal error, a bug in shapedoctor (SHAPEDOCTOR_DEBUG=1 shows where): {!r}"
         return _fail(message.format(error))
+
+
+def _unwind_when_terminated() -> None:
+    """So that a job ended by `timeout` or a scheduler removes its half-written copy."""
+    import signal
+
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+            if sys.platform != "win32":
+                os.register_at_fork(after_in_child=partial(signal.signal, number, signal.SIG_DFL))
 
 
 def _fail(message: str, status: int = 2) -> int:

@@ -85,11 +85,14 @@ def _weights(graph: Graph) -> dict[str, list[Shape]]:
 def reshaped_weights(before: Graph, after: Graph) -> list[str]:
     """The layers whose weights have another shape."""
     old = _weights(before)
-    return [name for name, shapes in _weights(after).items() if old.get(name, shapes) != shapes]
+    known = {name: shapes for name, shapes in old.items() if not any(None in s for s in shapes)}
+    return [name for name, shapes in _weights(after).items() if known.get(name, shapes) != shapes]
 
 
 def _inputs_after(cure: Cure, graph: Graph) -> dict[str, Shape]:
     """As the user would write them: a free axis stays free."""
+    if any(knob.value < 1 for knob in cure.changes):
+        return {}  # A setting that is missing, rather than a shape that is wrong.
     return {
         name: tuple(
             new if isinstance(old, int) else old

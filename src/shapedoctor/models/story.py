@@ -46,7 +46,7 @@ def story(fault: Fault, blamed: Sequence[Node], replay: Replay) -> list[Detail]:
         return [
             Detail(tr("Where the {size} comes from:", size=line[0]), rows)
             for line, rows in zip(lines, tables, strict=True)
-            if rows
+            if any(row[0] != fault.node.name for row in rows)
         ]
     if not any(tables):
         return []

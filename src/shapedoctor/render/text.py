@@ -69,6 +69,7 @@ class Pen:
 
     def __init__(self, colour: bool) -> None:
         self.colour = colour
+        self._shown: set[Fix] = set()
 
     def paint(self, style: str, text: str) -> str:
         return f"\x1b[{_STYLES[style]}m{plain(text)}\x1b[0m" if self.colour else plain(text)
@@ -78,10 +79,13 @@ class Pen:
         label = self.paint(finding.severity, f"{severity[finding.severity]}[{finding.code}]")
         yield f"{label}: {self.paint('bold', finding.message)}"
         if finding.at.file:
-            yield "  " + self.paint("place", tr("at {place}", place=_place(finding.at)))
+            column = (
+                f":{finding.at.column}" if finding.family == "syntax" and finding.at.column else ""
+            )
+            yield "  " + self.paint("place", tr("at {place}", place=_place(finding.at) + column))
         named = zip(finding.labels, map(shape_text, finding.shapes), strict=False)
         yield from table(list(named), "  ")
-        if finding.samples and (finding.count > 1 or not finding.at.line):
+        if finding.samples and not _place_names_the_sample(finding):
             yield "  " + plain(_samples(finding))
         for detail in finding.details:
             yield ""
@@ -110,7 +114,12 @@ class Pen:
         return f"{name} ({plain(claims)}): {plain(fix.title)}"
 
     def fix(self, fix: Fix, number: int) -> Iterator[str]:
-        yield self.claim(fix, tr("fix {number}", number=number))
+        name = tr("fix {number}", number=number)
+        if fix in self._shown:  # One repair may cure several findings.
+            yield tr("{fix}: as above", fix=self.paint("good" if fix.verified else "bold", name))
+            return
+        self._shown.add(fix)
+        yield self.claim(fix, name)
         margin = " " * max([3, *(len(str(edit.line)) for edit in fix.edits)])
         edits = by_line(fix.edits)
         for edit in edits[:_MOST_EDITS]:
@@ -181,15 +190,18 @@ def _place(at: Location) -> str:
     return f"{at.file}:{at.line}" if at.line else at.file
 
 
+def _place_names_the_sample(finding: Finding) -> bool:
+    place = finding.at.line if finding.family == "ctf" else finding.at.file
+    return finding.samples == (place,)
+
+
 def _samples(finding: Finding) -> str:
     numbers = [sample for sample in finding.samples if isinstance(sample, int)]
-    count = finding.count
-    if not numbers:
-        paths = few(finding.samples)
-        return trn("{count} sample: {which}", "{count} samples: {which}", count, which=paths)
-    which = runs_text(numbers)
+    which, count = runs_text(numbers) or few(finding.samples), finding.count
     if finding.family == "ctf":
         return trn("{count} line: {which}", "{count} lines: {which}", count, which=which)
+    if finding.family == "checkpoint":
+        return trn("{count} key: {which}", "{count} keys: {which}", count, which=which)
     return trn("{count} sample: {which}", "{count} samples: {which}", count, which=which)
 
 
