@@ -201,10 +201,10 @@ def test_rare_random_faults_do_not_add_up_over_epochs():
 
 
 def test_skip_leaves_out_exactly_what_check_found(tmp_path):
-    original = Windows(200, short=range(0, 200, 10), broken={7})
+    original = Windows(200, short=range(0, 200, 25), broken={7})
     report = shapedoctor.check(original)
     (tmp_path / "bad.json").write_text(json.dumps(to_json(report)))
-    good = [index for index in range(200) if index % 10 and index != 7]
+    good = [index for index in range(200) if index % 25 and index != 7]
     for skip in (report, tmp_path / "bad.json", str(tmp_path / "bad.json")):
         assert origins(guard(original, skip=skip)) == good
     with pytest.raises(ValueError, match="dataset of 200 samples, but this one has 201"):

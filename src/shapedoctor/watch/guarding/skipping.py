@@ -8,6 +8,7 @@ from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import tr
 from shapedoctor.core.report import Report
 from shapedoctor.core.stored import read_report
+from shapedoctor.watch.notices import say
 
 
 @dataclass(frozen=True)
@@ -45,4 +46,6 @@ def skipped_by(skip: object) -> Skipped:
         raise CannotCheck(
             tr("the skip report names files, not indices; check the dataset object itself")
         )
+    for gap in report.unchecked:
+        say(tr("the skip report may miss samples, since this was not checked: {gap}", gap=gap))
     return Skipped(frozenset(indices), report.data[0].total if report.data else None)
