@@ -9,7 +9,6 @@ from tests.support.architectures import ARCHITECTURES, disagreements
 from tests.support.planted import scores
 
 PLANTED = 150
-# Not the seed that the tests use, nor one that the rules were written against.
 SEED = 2024
 SEVEN_BILLION = """
 from transformers import LlamaConfig, LlamaForCausalLM

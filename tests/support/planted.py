@@ -148,11 +148,22 @@ def _runs(subject, recipe, path):
         model = recipe.build()
     except Exception as error:
         return False if re.search("divisible|multiple of", str(error)) else None
+    for layer in model.sublayers() if subject.framework == "paddle" else ():
+        if type(layer).__name__ == "Conv2D":
+            layer.register_forward_pre_hook(_refuse_a_window_that_does_not_fit)
     try:
         subject.run(model)
     except Exception:
         return False
     return True
+
+
+def _refuse_a_window_that_does_not_fit(conv, given):
+    """Paddle would write out of bounds, and take this process down with it."""
+    padding = conv._padding if isinstance(conv._padding, int) else max(conv._padding)
+    span = max(conv._dilation) * (max(conv._kernel_size) - 1) + 1
+    if min(given[0].shape) < 1 or min(given[0].shape[2:]) + 2 * padding < span:
+        raise ValueError("the map is too small")
 
 
 def _scored(subject, recipe, path, call, edit, layers):

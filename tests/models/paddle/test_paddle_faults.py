@@ -58,6 +58,10 @@ CRASHES = {
         FEATURES, "x = self.conv(x); x = x.reshape([64, -1]); return self.fc(x)", (32, 3, 8, 8),
         "reshape/batch", "reshape", "x.reshape([x.shape[0], -1])",
     ),
+    "a stride of zero": (
+        "self.conv = nn.Conv2D(3, 8, 3, 0)", "return self.conv(x)", (2, 3, 8, 8),
+        "graph/stride", "self.conv(", "nn.Conv2D(3, 8, 3, 1)",
+    ),
     "heads": (
         "self.attend = nn.MultiHeadAttention(32, 5)", "return self.attend(x)", (2, 6, 32),
         "reshape/heads", "MultiHeadAttention", "(32, 4)",

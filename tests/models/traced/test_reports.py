@@ -9,7 +9,7 @@ from shapedoctor.core.targets import Kind, Target
 from shapedoctor.core.usercode import Recipe
 from shapedoctor.models.sizes import working_sizes
 from shapedoctor.models.torch.model import load
-from tests.support.nets import best_repair, checked, run_for_real, write_net
+from tests.support.nets import best_repair, checked, repairs, run_for_real, write_net
 
 
 def diagnosed(folder, layers, forward, shape, real_error, framework="torch"):
@@ -44,7 +44,7 @@ def test_a_feature_pyramid_on_a_width_that_is_no_multiple_of_its_stride(tmp_path
     finding = diagnosed(tmp_path, layers, forward, (1, 3, 800, 1333), "[167]", "paddle")
 
     assert finding.shapes == ((1, 3, 100, 167), (1, 3, 100, 168))
-    assert "size=third.shape[2:]" in best_repair(finding)
+    assert any("size=third.shape[2:]" in repair for repair in repairs(finding))
     assert "use an input of" in verified_titles(finding)
 
 

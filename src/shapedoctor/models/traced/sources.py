@@ -51,16 +51,15 @@ class PythonFile:
     def running(self, frame: Frame) -> Operation | None:
         """The call or operator that a frame was in the middle of."""
         if sys.version_info >= (3, 11):
-            _, line, _, column = next(
-                islice(frame.code.co_positions(), frame.instruction // 2, None)
-            )
-            if column is not None:
+            positions = islice(frame.code.co_positions(), frame.instruction // 2, None)
+            _, line, start, end = next(positions)
+            if end is not None:
                 ends = [
-                    n
-                    for n in self._operations
-                    if (n.end_lineno, n.end_col_offset) == (line, column)
+                    n for n in self._operations if (n.end_lineno, n.end_col_offset) == (line, end)
                 ]
-                return ends[-1] if ends else None
+                # A method call that spans lines is given the start of its last name.
+                exact = [node for node in ends if node.col_offset == start]
+                return (exact or ends)[-1] if ends else None
         return self._running_on_line(frame)
 
     def _running_on_line(self, frame: Frame) -> Operation | None:

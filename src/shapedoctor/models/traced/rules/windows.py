@@ -199,6 +199,9 @@ def _slide(
     count = len(kernels)
     extent = _extent(step, dims, count)
     strides = strides or step.per_axis("stride", Role.STRIDE, count)
+    if not all(step.holds(positive, stride) for stride in dict.fromkeys(strides)):
+        step.complain("graph/stride", tr("{layer} has a stride below 1", layer=step.name))
+        return None
     style = str(step.get("padding")).lower()
     if style == "same":
         kept = PRODUCT if formula is WINDOW_TRANSPOSED else QUOTIENT_UP
