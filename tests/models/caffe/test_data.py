@@ -50,9 +50,9 @@ def test_lmdb_nets_get_the_verdict_of_caffe_running_them(check, tmp_path):
         ([USUAL] * 4, "", []),
         (ragged, "", ["collate/size"]),
         (ragged, "crop_size: 4", []),
-        (ragged, "crop_size: 5", ["collate/size"]),
+        (ragged, "crop_size: 5", ["too-small/crop"]),
         ([USUAL, (1, 5, 5), USUAL, USUAL], "crop_size: 4", ["collate/size"]),
-        ([USUAL] * 4, "crop_size: 6", ["input/crop"]),
+        ([USUAL] * 4, "crop_size: 6", ["too-small/crop"]),
         ([USUAL] * 4, "mean_value: [1, 2]", ["channels/mean"]),
         ([USUAL] * 4, 'mean_file: "mean5"', []),
         ([USUAL] * 4, 'mean_file: "mean4" crop_size: 4', ["broadcast/mean"]),
@@ -86,6 +86,27 @@ def test_labels_beyond_the_head_name_their_records_and_widen_it(check, repaired)
     assert not check(
         lmdb_net().replace('top: "loss"', 'top: "loss" loss_param { ignore_label: 3 }')
     ).errors
+
+
+def test_the_head_is_widened_to_the_labels_and_no_further(check, repaired):
+    write_lmdb("db", [USUAL] * 4, labels=(0, 5, 9, 3))
+    report = check(lmdb_net().replace("batch_size: 4", "batch_size: 64"))
+    assert [edit.new for fix in report.errors[0].fixes for edit in fix.edits] == ["num_output: 10"]
+
+
+def test_a_label_that_marks_what_to_skip_is_ignored_rather_than_made_a_class(check, repaired):
+    write_hdf5("a.h5", data=np.zeros((2, 4)), label=[1, 255])
+    Path("list.txt").write_text("a.h5\n")
+    text = other_net("HDF5Data", "hdf5_data") + layer("top1", "Accuracy", "fc label")
+    assert repaired(check(text)).count("ignore_label: 255") == 2
+
+
+@pytest.mark.parametrize("row", ["a.png\t0", "a.png,0", "a.png, 0", "a.png  0", "\ufeffa.png 0"])
+def test_an_image_list_in_another_layout_is_said_to_be(check, row):
+    Image.new("L", (4, 4)).save("a.png")
+    Path("list.txt").write_bytes(f"{row}\n".encode())
+    (finding,) = check(other_net("ImageData", "image_data")).errors
+    assert "a path, one space and a label" in finding.message
 
 
 def test_an_lmdb_needs_its_backend_named(check, repaired, tmp_path):

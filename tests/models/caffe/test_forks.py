@@ -51,6 +51,13 @@ IMAGE = data("a", 2, 6, 9, 9) + data("rois", 5, 5) + data("gain", 2, 6, 1, 1)
             "channels",
         ),
         ("SmoothL1Loss", "a gain", "", "loss"),
+        (
+            "SmoothL1Loss",
+            "a a",
+            "loss_param { normalization: PRE_FIXED pre_fixed_normalizer: 8 }",
+            (),
+        ),
+        ("Dropout", "a", "dropout_param { sample_weights_test: true }", (2, 6, 9, 9)),
     ],
 )
 def test_a_fork_layer_gives_its_shape_or_its_fault(type_, bottoms, settings, wanted):
@@ -71,6 +78,13 @@ def test_a_fork_layer_gives_its_shape_or_its_fault(type_, bottoms, settings, wan
 def test_published_nets_have_their_published_shapes(net, blob, wanted):
     source = SourceText.read(corpus("caffe", "nets", f"{net}.prototxt"))
     assert CaffeModel.of(source, Options()).build().blobs[blob].shape == wanted
+
+
+def test_a_depthwise_convolution_keeps_its_channels_whatever_its_num_output(check):
+    settings = "convolution_param { num_output: 4 group: 5 kernel_size: 3 }"
+    report = check(IMAGE + layer("it", "ConvolutionDepthwise", "a", settings))
+    assert [(f.severity, f.code) for f in report.findings] == [("warning", "channels/depthwise")]
+    assert report.models[0].layers[-1].outputs == {"it": (2, 6, 7, 7)}
 
 
 def test_an_ssd_head_with_the_wrong_number_of_classes_is_found(check):

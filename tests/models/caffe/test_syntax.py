@@ -53,6 +53,10 @@ def slipped(old, new):
     return NET.replace(old, new, 1)
 
 
+def numbered(text, mark):
+    return "".join(mark.format(n) + line for n, line in enumerate(text.splitlines(True), 1))
+
+
 # The text, then the finding's code, line and column, and a part of its message.
 SLIPS = [
     (slipped("false\n  }", "false"), "syntax/brace", 21, 1, "convolution_param, opened on line 13"),
@@ -72,8 +76,17 @@ SLIPS = [
     (slipped("num_output: 4", "num_output：4"), "syntax/character", 14, 15, "'：'"),
     (slipped('"conv"', "“conv”"), "syntax/character", 9, 9, "“conv”"),
     (slipped('"conv"', '"conv”'), "syntax/character", 9, 9, "conv”"),
-    (NET.replace("  ", "\xa0\xa0"), "syntax/character", 3, 1, "look-alike"),
+    (NET.replace("  ", "\xa0\xa0"), "syntax/character", 3, 1, "U+00A0"),
     (slipped("pooling_param {", "pooling_param ｛"), "syntax/character", 27, 17, "｛"),
+    (NET.replace('"', "&quot;"), "syntax/character", 1, 7, "&quot;"),
+    (numbered(NET, "{}. "), "syntax/character", 1, 1, "start with numbers"),
+    (numbered(NET, "{:2} "), "syntax/character", 1, 2, "start with numbers"),
+    (slipped("MAX", "MAX num_output: 4"), "syntax/field", 28, 15, "has no field num_output"),
+    (slipped("MAX", "MAX engine: CAFE"), "syntax/value", 28, 23, "mean CAFFE"),
+    (slipped("MAX", "MAX 最大池化"), "syntax/character", 28, 15, "starts with #"),
+    (slipped("MAX", "MAX /* or AVE */"), "syntax/character", 28, 15, "starts with #"),
+    (f"```protobuf\n{NET}```\n", "syntax/character", 1, 1, "starts with #"),
+    (slipped('"conv"', "conv-1/3x3"), "syntax/value", 9, 9, 'mean "conv-1/3x3"'),
     (slipped("MAX", "MAX // or AVE"), "syntax/character", 28, 15, "starts with #"),
     (slipped("kernel_size", "kernal_size"), "syntax/field", 15, 5, "mean kernel_size"),
     (slipped("kernel_size", "kernel"), "syntax/field", 15, 5, "mean kernel_size"),

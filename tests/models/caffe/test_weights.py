@@ -42,7 +42,7 @@ def test_caffe_refuses_each_misfit_and_loads_the_repair(check, repaired, saved):
 
 def test_hdf5_weights_are_read_too(check, saved):
     (finding,) = check(classifier(3).replace("conv/1", "conv1"), saved[1]).errors
-    assert "3×144, but they are 10×144" in finding.message
+    assert finding.shapes == ((3, 144), (10, 144))
 
 
 def test_old_weights_have_ones_in_front(check, tmp_path):
@@ -100,6 +100,7 @@ def test_solvers_get_caffes_verdict(tmp_path):
         'net: "a.prototxt" test_iter: 1': ["graph/solver"],
         'train_net: "a.prototxt" test_net: "a.prototxt" test_interval: 5': ["graph/solver"],
         'net: "a.prototxt" max_itr: 5': ["syntax/field"],
+        'net: "a.prototxt" type: "adam"': ["syntax/value"],
     }
     texts = [f'base_lr: 0.1 lr_policy: "fixed" solver_mode: CPU {case}' for case in cases]
     verdicts = judge(texts, solver=True, forward=1, cwd=tmp_path)

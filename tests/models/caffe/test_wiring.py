@@ -6,6 +6,7 @@ import shapedoctor
 from shapedoctor.core.errors import CannotCheck
 from tests.support.caffe import judge
 from tests.support.caffe_nets import conv, data, dense, layer, model, shape
+from tests.support.prototxt import residual
 
 IMAGE = data("data", 2, 4, 8, 8)
 SAME = "num_output: 4 kernel_size: 3 pad: 1"
@@ -40,6 +41,21 @@ FAULTS = {
     "in-place top mistyped": (
         IMAGE + layer("a", "ReLU", "data", tops="dta") + layer("b", "TanH", "data", tops="data"),
         "graph/duplicate-top", '"ReLU" bottom: "data" top: "data"',
+    ),
+    "layers out of order": (
+        IMAGE + layer("r", "ReLU", "a") + conv("a", "data", SAME),
+        "graph/unknown-blob", conv("a", "data", SAME) + layer("r", "ReLU", "a"),
+    ),
+    "gains from the wrong axis": (
+        IMAGE + dense("g", "data", 4) + layer("s", "Scale", "data g"), "broadcast", "axis: 0",
+    ),
+    "offset with no room": (
+        IMAGE + conv("a", "data", SAME) + layer("c", "Crop", "a data", "crop_param { offset: 9 }"),
+        "too-small/crop", "offset: 0",
+    ),
+    "learning statistics": (
+        IMAGE + layer("n", "BatchNorm", "data", "param { lr_mult: 1 } param { lr_mult: 2 }"),
+        "graph/params", 'top: "n"',
     ),
     "wrong branch": (
         IMAGE + conv("a", "data", HALF) + conv("b", "data", HALF) + layer("j", "Concat", "a data"),
@@ -94,6 +110,11 @@ def test_caffe_fails_at_the_same_layer_and_accepts_the_repair(check, repaired):
     failed = [report.errors[0].at.layer for report, _ in reports]
     assert [verdict.failed_layer for verdict in verdicts[: len(texts)]] == failed
     assert all(verdict.ok for verdict in verdicts[len(texts) :])
+
+
+def test_a_second_fault_does_not_make_cutting_out_a_shortcut_the_best_repair(check, repaired):
+    faulty = residual(b1_conv1={"pad": 0}, b3_conv2={"width": 32})
+    assert repaired(check(faulty)) == residual()
 
 
 def test_an_unknown_blob_comes_before_any_fault_of_size(check):
@@ -173,11 +194,35 @@ def test_the_rest_is_checked_beside_an_unknown_layer(check):
     assert [error.code for error in check(text).errors] == ["channels/groups"]
 
 
-@pytest.mark.parametrize("setting", ["hole: 2", "stride: ${STEP}"])
+@pytest.mark.parametrize("setting", ["hole: 2", "kernel_depth: 3", "stride: ${STEP}"])
 def test_a_forks_field_or_a_templates_blank_is_never_guessed_at(check, setting):
     report = check(IMAGE + conv("a", "data", f"{SAME} {setting}"))
     assert (report.exit_code, report.findings) == (2, [])
     assert report.models[0].layers[1].outputs == {"a": None}
+
+
+@pytest.mark.parametrize(
+    ("type_", "settings"),
+    [
+        ("Convolution", f"convolution_param {{ {SAME} engine: MKL2017 }}"),
+        ("BatchNorm", "batch_norm_param { engine: CUDNN bias_filler { value: 0 } }"),
+        ("Dropout", "dropout_param { spatial: true }"),
+    ],
+)
+def test_a_forks_field_that_cannot_move_a_size_is_one_gap_and_hides_no_fault(
+    check, type_, settings
+):
+    text = IMAGE + layer("a", type_, "data", settings) + layer("b", type_, "a", settings)
+    report = check(text)
+    assert (report.findings, [gap.partition(":")[0] for gap in report.unchecked]) == ([], ["a, b"])
+    faulty = text + conv("c", "data", HALF) + layer("s", "Eltwise", "b c")
+    assert [error.code for error in check(faulty).errors] == ["broadcast"]
+
+
+@pytest.mark.parametrize(("channels", "words"), [(3, "colour images"), (4, "one-hot")])
+def test_labels_in_the_wrong_form_are_named_as_such(check, channels, words):
+    text = IMAGE + data("y", 2, channels, 8, 8) + layer("loss", "SoftmaxWithLoss", "data y")
+    assert any(words in detail.text for detail in check(text).errors[0].details)
 
 
 def test_a_mistyped_input_name_is_refused(check):

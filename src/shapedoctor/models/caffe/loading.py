@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shapedoctor.core.findings import Cause, Detail, Finding, Location
+from shapedoctor.core.findings import Cause, Finding, Location
 from shapedoctor.core.language import tr, trn
 from shapedoctor.core.report import Report
-from shapedoctor.core.wording import few, shape_text
+from shapedoctor.core.wording import few
 from shapedoctor.models.caffe.editing import Site, quoted, rewrite
 from shapedoctor.models.caffe.net import Net
 from shapedoctor.models.caffe.setup import Setup, show
 from shapedoctor.models.caffe.weights import Blob, Weights
 from shapedoctor.models.dims import Dim, Dims
-from shapedoctor.models.graph import Node, Proposal
+from shapedoctor.models.graph import Node, Proposal, Tensor
 
 
 def check_weights(net: Net, weights: Weights) -> None:
@@ -96,7 +96,7 @@ def _compare(net: Net, node: Node, theirs: list[Dims], where: str, *, renamable:
     setup = Setup(net, net.layers[node.position], node, "")
     names = {"layer": node.name, "where": where}
     if len(theirs) != len(node.params):
-        code = "checkpoint/count"
+        code, shown = "checkpoint/count", []
         message = tr(
             "{layer} learns {ours} blobs, but has {theirs} in {where}",
             ours=len(node.params),
@@ -110,18 +110,15 @@ def _compare(net: Net, node: Node, theirs: list[Dims], where: str, *, renamable:
         if not differing:
             return
         code, (ours, saved) = "checkpoint/shape", differing[0]
+        shown = [Tensor(tr("this net"), ours, node), Tensor(where, saved, node)]
         message = tr(
             "{layer} needs weights of {ours}, but they are {theirs} in {where}",
             ours=show(ours),
             theirs=show(saved),
             **names,
         )
-    rows = tuple(
-        (label, ", ".join(map(show, blobs)) or shape_text(None))
-        for label, blobs in ((tr("this net"), node.params), (where, theirs))
-    )
     cures = (lambda: _renaming(net, node, theirs)) if renamable else None
-    node.fail(code, message, (), details=[Detail(rows=rows)], proposals=cures)
+    node.fail(code, message, shown, proposals=cures)
 
 
 def _renaming(net: Net, node: Node, theirs: list[Dims]) -> Iterator[Proposal]:
@@ -145,7 +142,7 @@ def _renaming(net: Net, node: Node, theirs: list[Dims]) -> Iterator[Proposal]:
         ),
         rewrite(net.source, [(Site(field), quoted(name)) for field in fields]),
         costs=(tr("{layer} must then be trained", layer=name),),
-        plausibility=8.0 if is_head and new_width else -6.0,
+        plausibility=8.0 if is_head and new_width else -9.0,
     )
 
 

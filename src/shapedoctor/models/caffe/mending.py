@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shapedoctor.core.findings import Cause, Edit, Finding, Fix, Location
+from shapedoctor.core.findings import Edit, Finding, Fix, Location
 from shapedoctor.core.language import tr, trn
 from shapedoctor.core.report import Report
 from shapedoctor.core.source import chained
@@ -56,7 +56,7 @@ def _finding(alike: list[Slip], fixes: tuple[Fix, ...]) -> Finding:
         slip.code,
         slip.message,
         slip.at,
-        cause=(Cause(slip.message, slip.origin),) if slip.origin else (),
+        cause=(slip.origin,) if slip.origin else (),
         count=len(alike),
         samples=tuple(other.at.line or 1 for other in alike) if len(alike) > 1 else (),
         fixes=fixes,

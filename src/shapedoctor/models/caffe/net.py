@@ -43,11 +43,13 @@ class Net:
         self.shared: dict[str, tuple[Node, Dims, dict[str, float]]] = {}
         """Each named parameter's owner, its shape, and the multipliers given for it so far."""
         self.needs_later_caffe = False
-        self.classifiers: list[tuple[Node, Dim, int | None]] = []
-        """Layers that index scores by label, each with its classes and the label it ignores."""
+        self.classifiers: list[tuple[Node, Dim, str]] = []
+        """Layers that index scores by label, each with its classes and `ignore_label`'s block."""
         self.stores: dict[Node, Store] = {}
         self.axes: list[Axis] = []
         self.unknown_params: set[Node] = set()
+        self.forked: dict[str, list[tuple[str, Field]]] = {}
+        """The layers that have each foreign field, by the field as a message shows it."""
 
     @cached_property
     def offsets(self) -> set[int]:

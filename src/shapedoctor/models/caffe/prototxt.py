@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import tr
 from shapedoctor.core.source import SourceText
-from shapedoctor.models.caffe.schema import ANY, BLOCKS, ENUMS, Slot, is_open, slots
+from shapedoctor.models.caffe.schema import ANY, BLOCKS, ENUMS, EXTENDED_ENUMS, Slot, is_open, slots
 
 MAX_DEPTH = 64
 
@@ -105,7 +105,7 @@ class Stumble(NamedTuple):
 class Parsed(NamedTuple):
     root: Block
     strangers: list[Stumble]
-    """Fields that the schema lacks: slips, or a fork's own. Also a template's blanks."""
+    """Fields or names that the schema lacks: slips, or a fork's own. Also a template's blanks."""
     stop: Stumble | None
     """Why reading ended early."""
 
@@ -238,6 +238,8 @@ class _Reader:
             block.setdefault(field.name, []).append(Field(field.name, value, *field[2:]))
         elif is_blank(field):
             self.strangers.append(self.stumble("blank", field))
+        elif slot.kind in EXTENDED_ENUMS and field.value.isidentifier():
+            self.strangers.append(self.stumble("value", field))
         else:
             raise _StopError("value", field)
 

@@ -1,6 +1,7 @@
 """A data layer's records against the net: their sizes, the mean image, and their labels."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from shapedoctor.core.findings import Detail, Finding, Fix, Location, Sample, Severity
 from shapedoctor.core.language import tr, trn
@@ -8,12 +9,15 @@ from shapedoctor.core.report import Report
 from shapedoctor.core.wording import few, shape_text
 from shapedoctor.models.caffe.layers import Layer
 from shapedoctor.models.caffe.net import Net
-from shapedoctor.models.caffe.sources import Sizes, Store, find
+from shapedoctor.models.caffe.proposals import new_setting
+from shapedoctor.models.caffe.setup import Setup
+from shapedoctor.models.caffe.sources import Labels, Sizes, Store, find
 from shapedoctor.models.dims import Dim
-from shapedoctor.models.formulas import at_most
 from shapedoctor.models.graph import Tensor
 
 _KEEP_VALUES = ("Split", "Reshape", "Flatten")
+_CAN_IGNORE = ("SoftmaxWithLoss", "InfogainLoss", "Accuracy")
+_SKIP_MARKS = ([-1], [255])
 
 
 def check_records(nets: Sequence[Net]) -> Report:
@@ -39,51 +43,51 @@ def check_records(nets: Sequence[Net]) -> Report:
 
 def check_labels(net: Net) -> None:
     """These are faults of the graph, so that a wider head is found and verified like any repair."""
-    for node, classes, ignored in net.classifiers:
+    for node, classes, block in net.classifiers:
         blob = _origin(node.inputs[1])
         store = net.stores.get(blob.node)
-        if node.fault or classes.value is None or store is None or store.labels is None:
-            continue
-        labels = store.labels(blob.node.outputs.index(blob))
-        values = sorted(value for value in labels if value != ignored)
-        if not values or (
-            node.require(at_most, Dim(values[-1] + 1, node), classes) and values[0] >= 0
-        ):
-            continue
-        outside = [value for value in values if not 0 <= value < classes.value]
-        samples = tuple(dict.fromkeys(sample for value in outside for sample in labels[value]))
-        message = trn(
-            "{layer} has {classes} classes, but {count} record of {path} has label {labels}",
-            "{layer} has {classes} classes, but {count} records of {path} have labels {labels}",
-            len(samples),
-            layer=node.name,
-            classes=classes,
-            path=store.path,
-            labels=few(outside),
-        )
-        node.fail(
-            "label-range",
-            message,
-            node.inputs[:1],
-            details=list(_hints(values, outside, classes.value)),
-        )
-        assert node.fault
-        node.fault.samples, node.fault.count = samples, len(samples)
-        if values[0] < 0:
-            node.fault.checks = []  # No size cures a negative label.
+        if store and store.labels and not node.fault:
+            setup = Setup(net, net.layers[node.position], node, block)
+            _check_range(setup, classes, store.labels(blob.node.outputs.index(blob)), store.path)
+
+
+def _check_range(setup: Setup, classes: Dim, labels: Labels, path: str) -> None:
+    node, ignored = setup.node, setup.settings.one("ignore_label")
+    values = sorted(value for value in labels if value != ignored)
+    outside = [v for v in values if classes.value is not None and not 0 <= v < classes.value]
+    if not outside:
+        return
+    hint, cure = None, None
+    if outside in _SKIP_MARKS:
+        hint = tr("If {label} marks what to skip, set it as ignore_label.", label=outside[0])
+        if ignored is None and node.type in _CAN_IGNORE:
+            site = setup.site("ignore_label")
+            cure = partial(new_setting, setup.net, node, "ignore_label", outside[0], site)
+    elif values[0] >= 0:
+        # Any wider head would end the fault, but only this one has no idle class.
+        setup.same([setup.constant(values[-1] + 1)], [classes])
+        if (values[0], values[-1]) == (1, classes.value):
+            hint = tr("The labels run from 1 to {last}, but Caffe counts from 0.", last=classes)
+    samples = tuple(dict.fromkeys(sample for value in outside for sample in labels[value]))
+    message = trn(
+        "{layer} has {classes} classes, but {count} record of {path} has label {labels}",
+        "{layer} has {classes} classes, but {count} records of {path} have labels {labels}",
+        len(samples),
+        layer=node.name,
+        classes=classes,
+        path=path,
+        labels=few(outside),
+    )
+    details = [Detail(hint)] if hint else []
+    node.fail("label-range", message, node.inputs[:1], details=details, proposals=cure)
+    assert node.fault
+    node.fault.samples, node.fault.count = samples, len(samples)
 
 
 def _origin(blob: Tensor) -> Tensor:
     while blob.node.type in _KEEP_VALUES and blob in blob.node.outputs and blob.node.inputs:
         blob = blob.node.inputs[0]
     return blob
-
-
-def _hints(values: list[int], outside: list[int], classes: int) -> Iterator[Detail]:
-    if (values[0], values[-1]) == (1, classes):
-        yield Detail(tr("The labels run from 1 to {last}, but Caffe counts from 0.", last=classes))
-    elif outside in ([-1], [255]):
-        yield Detail(tr("If {label} marks what to skip, set it as ignore_label.", label=outside[0]))
 
 
 def _odd_sizes(net: Net, layer: Layer, store: Store) -> Iterator[Finding]:
@@ -124,10 +128,14 @@ def _odd_sizes(net: Net, layer: Layer, store: Store) -> Iterator[Finding]:
         if layer.type == "ImageData"
         else tr("make the LMDB again, with convert_imageset --resize_height and --resize_width")
     )
+    code, fixes = "collate/size", [Fix(advice)]
+    if crop and all(shape[0] == usual[0] for shape in odd):
+        code, side = "too-small/crop", min(min(shape[1:]) for shape in odd)
+        fixes.append(Fix(tr("lower crop_size to {side}", side=side)))
     at = Location(store.path, layer=layer.name, sample=samples[0])
     yield Finding(
-        "collate/size", message, at, severity,
-        shapes=(usual, *list(odd)[:5]), count=len(samples), samples=samples, fixes=(Fix(advice),),
+        code, message, at, severity,
+        shapes=(usual, *list(odd)[:5]), count=len(samples), samples=samples, fixes=tuple(fixes),
     )  # fmt: skip
 
 

@@ -34,7 +34,7 @@ ENUMS: dict[str, tuple[str | None, ...]] = {
     "engine": ("DEFAULT", "CAFFE", "CUDNN"),
     "fan": ("FAN_IN", "FAN_OUT", "AVERAGE"),
     "norm": (None, "L1", "L2"),
-    "normalization": ("FULL", "VALID", "BATCH_SIZE", "NONE"),
+    "normalization": ("FULL", "VALID", "BATCH_SIZE", "NONE", "PRE_FIXED"),
     "phase": ("TRAIN", "TEST"),
     "pool": ("MAX", "AVE", "STOCHASTIC"),
     "reduction": (None, "SUM", "ASUM", "SUMSQ", "MEAN"),
@@ -45,6 +45,14 @@ ENUMS: dict[str, tuple[str | None, ...]] = {
     "solver": ("SGD", "NESTEROV", "ADAGRAD", "RMSPROP", "ADADELTA", "ADAM"),
     "v1type": tuple(V1_TYPES),
 }
+EXTENDED_ENUMS = ("backend", "eltwise", "engine", "normalization", "reduction", "solver")
+"""Those to which forks add names."""
+SOLVER_CHOICES = {
+    "type": ("SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"),
+    "lr_policy": ("fixed", "step", "exp", "inv", "multistep", "poly", "sigmoid"),
+    "regularization_type": ("L1", "L2"),
+}
+"""Strings that Caffe looks up. Forks add to these too."""
 
 _EVERY_LAYER = """string name; string[] bottom top; float[] loss_weight; Blob[] blobs;
     Rule[] include exclude; Transform transform_param; Loss loss_param; Accuracy accuracy_param;
@@ -100,7 +108,8 @@ BLOCKS = {
     "Transform": """float scale; bool mirror force_color force_gray; uint crop_size;
         string mean_file; float[] mean_value; Resize resize_param;
         Any distort_param expand_param noise_param emit_constraint""",
-    "Loss": "int ignore_label; normalization normalization; bool normalize",
+    "Loss": """int ignore_label; normalization normalization; bool normalize weight_by_label_freqs;
+        float pre_fixed_normalizer; float[] class_weighting""",
     "Accuracy": "uint top_k; int axis ignore_label",
     "ArgMax": "bool out_max_val; uint top_k; int axis",
     "BatchNorm": "bool use_global_stats; float moving_average_fraction eps",
@@ -112,7 +121,7 @@ BLOCKS = {
         int axis; bool bias_term force_nd_im2col""",
     "Crop": "int axis; uint[] offset",
     "Data": f"{_OLD_TRANSFORM}; uint rand_skip prefetch; backend backend; bool force_encoded_color",
-    "Dropout": "float dropout_ratio; bool scale_train",
+    "Dropout": "float dropout_ratio; bool scale_train sample_weights_test",
     "DummyData": "Filler[] data_filler; Shape[] shape; uint[] num channels height width",
     "Eltwise": "eltwise operation; float[] coeff; bool stable_prod_grad",
     "ELU": "float alpha",

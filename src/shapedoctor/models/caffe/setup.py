@@ -8,19 +8,19 @@ from math import prod
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from shapedoctor.core.findings import Detail
-from shapedoctor.core.language import tr
+from shapedoctor.core.language import tr, trn
 from shapedoctor.core.wording import shape_text
 from shapedoctor.models.caffe.editing import Site
 from shapedoctor.models.caffe.layers import Layer
 from shapedoctor.models.caffe.proposals import (
     Axis,
     Proposals,
-    cures_for_sizes,
     new_axes,
     new_value,
     without,
 )
 from shapedoctor.models.caffe.prototxt import Block, Field
+from shapedoctor.models.caffe.rewiring import cures_for_sizes
 from shapedoctor.models.dims import Dim, Dims, Knob, Role, plain
 from shapedoctor.models.formulas import PRODUCT, equal, positive
 from shapedoctor.models.graph import Node, Proposal, Tensor
@@ -217,10 +217,11 @@ class Setup:
         raise UnknownTopsError
 
     def miscounted(self, name: str, count: int, wanted: object) -> NoReturn:
-        message = tr(
-            "{layer} has {count} of {name}, but needs {wanted}",
+        message = trn(
+            "{layer} has {count} {name} field, but needs {wanted}",
+            "{layer} has {count} {name} fields, but needs {wanted}",
+            count,
             layer=self.name,
-            count=count,
             name=name,
             wanted=wanted,
         )

@@ -8,42 +8,54 @@ from itertools import zip_longest
 from shapedoctor.core.findings import Edit, Location
 from shapedoctor.core.language import tr, trn
 from shapedoctor.core.source import SourceText
-from shapedoctor.models.caffe import punctuation
+from shapedoctor.models.caffe.braces import misplaced_brace
 from shapedoctor.models.caffe.editing import quoted, removal
+from shapedoctor.models.caffe.pasting import line_numbers, lookalikes
 from shapedoctor.models.caffe.prototxt import Block, Field, Stumble, convert
 from shapedoctor.models.caffe.rules import RULES, meant_type
-from shapedoctor.models.caffe.schema import ANY, BLOCKS, ENUMS, V1_TYPES, slots
+from shapedoctor.models.caffe.schema import ANY, BLOCKS, ENUMS, SOLVER_CHOICES, V1_TYPES, slots
 from shapedoctor.models.caffe.spelling import closest, slip_of
 from shapedoctor.models.caffe.syntax import Slip
 
 _SHOWN = 40
+_UNQUOTED = re.compile(r"[\w/.-]+")
+# The rest of a line that is no code: a Markdown fence, an ellipsis, a C comment, foreign prose.
+_REMARK = re.compile(r"(?:```|\.\.\.|/\*.*\*/|[^\W\0-\x7f])[^{}\n]*$", re.M)
+# `Block.field`s that look like slips, but belong to NVCaffe, Intel's fork and the video forks.
+_FORK_FIELD = r"BatchNorm\.bias_filler|\w+\.(engine|(kernel|stride|pad|new)_([dltrb]|depth|length))"
 
 
 def explain_stop(source: SourceText, stop: Stumble) -> Slip:
     at = _locate(source, stop)
-    edits = punctuation.lookalikes(source)
+    if numbers := line_numbers(source):
+        message = tr("the lines start with numbers, as in a listing copied from a web page")
+        return Slip("syntax/character", message, at, tuple(numbers))
+    edits = lookalikes(source)
     if edits and edits[0].line <= source.position(stop.field.end)[0]:
         message = trn(
             "Caffe cannot read the look-alike characters in {old}; it needs {new}",
             "Caffe cannot read look-alike characters in {count} places, such as {old} for {new}",
             len(edits),
-            old=repr(edits[0].old),
+            old=_visible(edits[0].old),
             new=repr(edits[0].new),
         )
         at = Location(source.file, edits[0].line, at.layer, column=edits[0].column)
         return Slip("syntax/character", message, at, tuple(edits))
-    return _misplaced_brace(source, stop) or _STOPS[stop.problem](source, stop, at)
+    return misplaced_brace(source, stop, at) or _STOPS[stop.problem](source, stop, at)
 
 
 def explain_stranger(source: SourceText, stranger: Stumble) -> Slip | None:
     """None for a field that may well be a fork's own."""
-    if slip := _misplaced_brace(source, stranger):
+    at = _locate(source, stranger)
+    if stranger.problem == "value":
+        misspelt = _bad_value(source, stranger, at)
+        return misspelt if misspelt.edits else None
+    if slip := misplaced_brace(source, stranger, at):
         return slip
     name, layer = stranger.field.name, stranger.layer
     type_ = layer.value.one("type") if layer and layer.name == "layer" else None
     if type_ and type_ not in RULES and not meant_type(type_):
         return None
-    at = _locate(source, stranger)
     names = {"name": name, "block": stranger.inside[-1].name or tr("the top level")}
     if layer and name in ("blobs_lr", "weight_decay") and stranger.block is layer.value:
         message = tr(
@@ -53,12 +65,16 @@ def explain_stranger(source: SourceText, stranger: Stumble) -> Slip | None:
     if moved := _moved(source, stranger, type_):
         message = tr("{name} belongs in {home}, not in {block}", home=moved[0], **names)
         return Slip("syntax/field", message, at, moved[1])
+    if re.fullmatch(_FORK_FIELD, f"{stranger.block.kind}.{name}"):
+        return None
     if meant := _meant_field(stranger.block.kind, name):
         message = tr("{block} has no field {name}; did you mean {meant}?", meant=meant, **names)
         start = stranger.field.start
         return Slip("syntax/field", message, at, (source.edit(start, start + len(name), meant),))
     if name in _every_field():
-        return Slip("syntax/field", tr("{block} has no field {name}", **names), at)
+        gone = _removal(source, stranger)
+        message = tr("{block} has no field {name}", **names)
+        return Slip("syntax/field", message, at, (gone,) if gone else ())
     return None
 
 
@@ -70,58 +86,29 @@ def mixed_formats(source: SourceText, net: Block) -> Slip:
     return Slip("syntax/format", message, at, tuple(edits))
 
 
+def misspelt_choice(source: SourceText, solver: Block) -> Slip | None:
+    for name, choices in SOLVER_CHOICES.items():
+        field = solver.field(name) if solver.kind == "Solver" else None
+        if field and field.value not in choices and (meant := slip_of(field.value, choices)):
+            return _respelt(source, source.locate(field.value_start), field, quoted(meant))
+    return None
+
+
+def _visible(text: str) -> str:
+    return repr(text) if text.isprintable() else f"U+{ord(text[0]):04X}"
+
+
+def _removal(source: SourceText, stranger: Stumble) -> Edit | None:
+    """None unless the field is whole and on one line, since lines must keep their numbers."""
+    field = stranger.field
+    written = next((f for f in stranger.block.get(field.name, ()) if f.start == field.start), field)
+    gone = removal(source, written)
+    return gone if field.value and "\n" not in gone.old else None
+
+
 def _locate(source: SourceText, stumble: Stumble) -> Location:
     layer = stumble.layer
     return source.locate(stumble.field.start, layer.value.one("name") if layer else None)
-
-
-def _misplaced_brace(source: SourceText, stumble: Stumble) -> Slip | None:
-    text, field, at = source.text, stumble.field, _locate(source, stumble)
-    if stumble.problem not in ("unknown", "repeated", "unclosed") and field.value != "}":
-        return None
-    surplus = punctuation.unclosed_braces(text)
-    outer = any(field.name in slots(opened.value.kind) for opened in stumble.inside[:-1])
-    if stumble.problem == "unclosed" or (surplus > 0 and outer):
-        opened, offset = punctuation.left_open(text, stumble.inside[-1], field.start)
-        start, end = punctuation.token_before(text, offset)
-        origin = source.locate(opened.start, at.layer)
-        message = tr(
-            "{name}, opened on line {line}, is never closed", name=opened.name, line=origin.line
-        )
-        edit = source.edit(start, end, text[start:end] + " }")
-        return Slip("syntax/brace", message, at, (edit,), origin)
-    if surplus >= 0:
-        return None
-    if field.value == "}" and not field.name:
-        edit = source.edit(field.start, field.end, "")
-        return Slip("syntax/brace", tr("this brace closes nothing"), at, (edit,))
-    return _lost_opening(source, stumble, at)
-
-
-def _lost_opening(source: SourceText, stumble: Stumble, at: Location) -> Slip | None:
-    """A field that stands one level too far out: after a spare brace, or in want of a block."""
-    text, field = source.text, stumble.field
-    inner = {
-        name: slot.kind
-        for name, slot in slots(stumble.block.kind).items()
-        if slot.kind in BLOCKS and field.name in slots(slot.kind)
-    }
-    closed = {f.value.close: f for name in inner for f in stumble.block.get(name, ())}
-    end = punctuation.token_before(text, field.start)[1]
-    before = closed.get(end - 1)
-    if before and punctuation.indent(text, end - 1) > punctuation.indent(text, before.start):
-        origin = source.locate(end - 1, before.value.one("name"))
-        message = tr(
-            "a spare brace on line {line} ends {name} too soon", line=origin.line, name=before.name
-        )
-        return Slip("syntax/brace", message, at, (source.edit(end - 1, end, ""),), origin)
-    rule = RULES.get(stumble.block.one("type"))
-    home = rule.block if rule and rule.block in inner else next(iter(inner), None)
-    if home is None:
-        return None
-    edit = source.edit(field.start, field.start + len(field.name), f"{home} {{ {field.name}")
-    message = tr("{name} belongs in {home}, which is never opened", name=field.name, home=home)
-    return Slip("syntax/brace", message, at, (edit,))
 
 
 def _moved(
@@ -129,9 +116,8 @@ def _moved(
 ) -> tuple[str, tuple[Edit, ...]] | None:
     """The block next to this one that has such a field, and the edits that move it there."""
     field, block = stranger.field, stranger.block
-    written = next(f for f in block.get(field.name, [field]) if f.start == field.start)
-    gone = removal(source, written)
-    if "\n" in gone.old or not field.value:
+    gone = _removal(source, stranger)
+    if gone is None:
         return None
     rule = RULES.get(type_ or "")
     own_kind = slots("Layer")[rule.block].kind if rule and rule.block else ANY
@@ -236,12 +222,24 @@ def _bad_value(source: SourceText, stop: Stumble, at: Location) -> Slip:
         message = tr("type {value} needs a `layer` block, not the old `layers`", **names)
         edit = source.edit(stop.layer.start, stop.layer.start + len("layers"), "layer")
         return Slip("syntax/format", message, at, (edit,))
+    if kind == "string" and (rest := _UNQUOTED.match(source.text, field.end)):
+        field = field._replace(value=field.value + rest[0], end=rest.end())
     meant = None if "\n" in source.text[field.start : field.end] else _meant_value(field, kind)
     if meant is None:
         return Slip("syntax/value", tr("{name} cannot be {value}", **names), at)
-    end = field.end + (source.text[field.end : field.end + 1] in ('"', "'"))
-    edit = source.edit(field.start, end, source.text[field.start : field.value_start] + meant)
-    message = tr("{name} cannot be {value}; did you mean {meant}?", meant=meant, **names)
+    return _respelt(source, at, field, meant)
+
+
+def _respelt(source: SourceText, at: Location, field: Field, meant: str) -> Slip:
+    text = source.text
+    end = field.end + (text[field.end : field.end + 1] in ('"', "'"))
+    edit = source.edit(field.start, end, text[field.start : field.value_start] + meant)
+    message = tr(
+        "{name} cannot be {value}; did you mean {meant}?",
+        name=field.name,
+        value=text[field.value_start : field.end][:_SHOWN],
+        meant=meant,
+    )
     return Slip("syntax/value", message, at, (edit,))
 
 
@@ -264,6 +262,10 @@ def _stray_character(source: SourceText, stop: Stumble, at: Location) -> Slip:
         message = tr("a comment starts with #, not {mark}", mark=comment[0])
         return Slip("syntax/character", message, at, (source.edit(start, comment.end(), "#"),))
     found = repr(stop.field.value[:_SHOWN])
+    if _REMARK.match(source.text, start):
+        message = tr("Caffe does not expect {found} here; a comment starts with #", found=found)
+        edit = source.edit(start, stop.field.end, f"# {stop.field.value}")
+        return Slip("syntax/character", message, at, (edit,))
     return Slip("syntax/character", tr("Caffe does not expect {found} here", found=found), at)
 
 

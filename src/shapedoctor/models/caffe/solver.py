@@ -42,13 +42,13 @@ def solver_findings(source: SourceText, solver: Block) -> list[Finding]:
     tests = len(runs_of(solver)) - bool(trains)
     faults = []
     if len(trains) != 1:
-        names = ", ".join(_TRAIN_FIELDS)
-        faults.append(("net", tr("the solver needs exactly one of {names}", names=names)))
+        fields = ", ".join(_TRAIN_FIELDS)
+        faults.append(("net", tr("the solver needs exactly one of {names}", names=fields)))
     for name, optional in (("test_iter", False), ("test_state", True)):
         count = len(solver.get(name, ()))
         if count != tests and (count or not optional):
             message = tr(
-                "the solver has {count} of {name} for {tests} test nets",
+                "the solver needs one {name} for each test net; it has {count} for {tests}",
                 count=count,
                 name=name,
                 tests=tests,

@@ -61,7 +61,7 @@ class Sources:
                 self._stores[key] = self._read(layer, settings, source)
             except (CannotCheck, OSError) as reason:
                 gap = tr(
-                    "the data of {layer}: {reason}; give its shape with --input {blob}=N,C,H,W",
+                    "what {layer} reads: {reason}; give its shape with --input {blob}=N,C,H,W",
                     layer=layer.name,
                     reason=reason,
                     blob=layer.tops[0].value,

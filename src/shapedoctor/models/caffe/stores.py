@@ -22,6 +22,8 @@ from shapedoctor.models.caffe.sources import Labels, Sizes, Sources, Store, find
 
 _GLANCE = 20
 """Records that settle the shape, when not all are checked."""
+_AROUND_PATH = re.compile(r"^\ufeff|[\t,;]\d*\r?$| $")
+"""What a list in another layout leaves on a path."""
 
 
 class _Record(NamedTuple):
@@ -106,13 +108,19 @@ def _listed_images(path: Path, settings: Block, sources: Sources) -> Iterator[_R
     root, channels = settings.one("root_folder", ""), 3 if settings.one("is_color", True) else 1
     if lines == [""]:
         return
-    base = _base((root + name for name, _ in rows[:_GLANCE] if name.strip()), path, sources)
+    meant = (_AROUND_PATH.sub("", name).strip() for name, _ in rows[:_GLANCE])
+    base = _base((root + name for name in meant if name), path, sources)
     for number, (name, label) in enumerate(rows, 1):
         digits = re.match(r"[-+]?\d{1,10}", label)
         try:
             shape, problem = (channels, *read_header(str(base / (root + name))).size), ""
         except BrokenImage as broken:
             shape, problem = None, str(broken)
+            if _AROUND_PATH.search(name):
+                problem = tr(
+                    "Caffe needs a path, one space and a label, and looks for {name}",
+                    name=repr(name),
+                )
         if not name.strip():
             name, problem = tr("line {number}", number=number), tr("it names no image")
         yield _Record(root + name, shape, int(digits[0]) if digits else 0, problem)

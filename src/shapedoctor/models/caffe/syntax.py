@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shapedoctor.core.findings import Edit, Location
+from shapedoctor.core.findings import Cause, Edit, Location
 from shapedoctor.core.source import SourceText, chained
 from shapedoctor.models.caffe.prototxt import Block, Field, Parsed, is_blank, parse
 
@@ -17,7 +17,7 @@ class Slip(NamedTuple):
     at: Location
     """Where Caffe stops reading."""
     edits: tuple[Edit, ...] = ()
-    origin: Location | None = None
+    origin: Cause | None = None
     """Where the mistake was made, if that is elsewhere."""
 
 
@@ -51,15 +51,16 @@ def read(source: SourceText, kind: str, most_slips: int = _MOST_SLIPS) -> Readin
 
 def _first_slip(source: SourceText, parsed: Parsed) -> tuple[Slip | None, dict[int, Field]]:
     mixed = "layer" in parsed.root and "layers" in parsed.root
-    if not (parsed.strangers or parsed.stop or mixed):
+    if not (parsed.strangers or parsed.stop or mixed or parsed.root.kind == "Solver"):
         return None, {}
-    from shapedoctor.models.caffe.slips import explain_stop, explain_stranger, mixed_formats
+    from shapedoctor.models.caffe import slips
 
     foreign: dict[int, Field] = {}
     for stranger in parsed.strangers:
-        if not is_blank(stranger.field) and (slip := explain_stranger(source, stranger)):
+        if not is_blank(stranger.field) and (slip := slips.explain_stranger(source, stranger)):
             return slip, {}
         foreign.setdefault((stranger.layer or stranger.field).start, stranger.field)
     if parsed.stop:
-        return explain_stop(source, parsed.stop), {}
-    return (mixed_formats(source, parsed.root) if mixed else None), foreign
+        return slips.explain_stop(source, parsed.stop), {}
+    explain = slips.mixed_formats if mixed else slips.misspelt_choice
+    return explain(source, parsed.root), foreign

@@ -4,13 +4,15 @@ from functools import partial
 
 from shapedoctor.core.findings import Detail
 from shapedoctor.core.language import tr
+from shapedoctor.core.wording import few
 from shapedoctor.models.caffe.editing import quoted
 from shapedoctor.models.caffe.layers import Layer
 from shapedoctor.models.caffe.net import Net
 from shapedoctor.models.caffe.params import check_params
-from shapedoctor.models.caffe.proposals import cures_for_second_maker, cures_for_unknown_blob
 from shapedoctor.models.caffe.prototxt import Field, is_blank
+from shapedoctor.models.caffe.rewiring import cures_for_second_maker, cures_for_unknown_blob
 from shapedoctor.models.caffe.rules import RULES, meant_type
+from shapedoctor.models.caffe.rules.dense import NEURONS
 from shapedoctor.models.caffe.rules.feeds import feed
 from shapedoctor.models.caffe.schema import V1_TYPES
 from shapedoctor.models.caffe.setup import MANY, Rule, Setup, Tops, UnknownTopsError, show
@@ -21,11 +23,14 @@ from shapedoctor.models.graph import Graph, Tensor
 _MAX_AXES = 32
 # Caffe meets these while it filters the layers and inserts splits, before it sets any layer up.
 _EARLY = {"graph/rules": 0, "graph/unknown-blob": 1}
+_KEEP_SHAPE = (*NEURONS, "BatchNorm", "Scale", "LRN", "PReLU")
+"""In every fork, whatever fields it adds."""
 
 
 def trace(net: Net) -> Graph:
     for layer in net.layers:
         _add(net, layer)
+    net.graph.unchecked += [_foreign_text(net, *group) for group in net.forked.items()]
     net.graph.faults.sort(key=lambda fault: _EARLY.get(fault.code, len(_EARLY)))
     return net.graph
 
@@ -45,13 +50,14 @@ def _add(net: Net, layer: Layer) -> None:
     _check_tops(setup, rule)
     foreign = net.foreign.get(layer.written.start)
     try:
-        if rule is None or (foreign and (inputs or is_blank(foreign))):
+        if rule is None or (foreign and _hides_shapes(layer, foreign)):
             tops = _without_rule(setup, foreign if rule else None)
         else:
             _check_counts(setup, rule)
             tops = rule.shapes(setup)
             if foreign:
-                net.graph.unchecked.append(_foreign_text(setup, foreign))
+                setup.knows_params = foreign.name == "engine"
+                _note_foreign(setup, foreign)
     except UnknownTopsError:
         tops, setup.knows_params = [None], False
     if setup.knows_params:
@@ -59,6 +65,11 @@ def _add(net: Net, layer: Layer) -> None:
     else:
         net.unknown_params.add(node)
     _emit(setup, tops)
+
+
+def _hides_shapes(layer: Layer, foreign: Field) -> bool:
+    harmless = not layer.bottoms or layer.type in _KEEP_SHAPE or foreign.name == "engine"
+    return is_blank(foreign) or not harmless
 
 
 def _emit(setup: Setup, tops: Tops) -> None:
@@ -188,10 +199,12 @@ def _without_rule(setup: Setup, foreign: Field | None) -> Tops:
         shape = net.declared.get(top.value, None if index else net.declared.get(layer.name))
         declared = None if shape is None else tuple(Dim(size, setup.node) for size in shape)
         tops.append(declared if layer.bottoms else feed(setup, index, None))
-    if None in tops or not tops:
-        net.graph.unchecked.append(
-            _foreign_text(setup, foreign) if foreign else _no_rule_text(setup, tops)
-        )
+    if tops and None not in tops:
+        return tops
+    if foreign:
+        _note_foreign(setup, foreign)
+    else:
+        net.graph.unchecked.append(_no_rule_text(setup, tops))
     return tops
 
 
@@ -204,20 +217,21 @@ def _respelt_type(layer: Layer) -> str | None:
     return "Input" if meant and "input_param" in layer.body else meant
 
 
-def _foreign_text(setup: Setup, foreign: Field) -> str:
-    if is_blank(foreign):
-        return tr(
-            "{layer}, whose {name} is still {blank}",
-            layer=setup.name,
-            name=foreign.name,
-            blank=foreign.value,
-        )
-    return tr(
-        "{layer}: stock Caffe refuses its field {name} (line {line}), which may be a fork's",
-        layer=setup.name,
-        name=foreign.name,
-        line=setup.net.source.position(foreign.start)[0],
-    )
+def _note_foreign(setup: Setup, foreign: Field) -> None:
+    shown = foreign.name if foreign.value in ("{", "<", "[") else f"{foreign.name}: {foreign.value}"
+    setup.net.forked.setdefault(shown, []).append((setup.name, foreign))
+
+
+def _foreign_text(net: Net, shown: str, users: list[tuple[str, Field]]) -> str:
+    first = users[0][1]
+    names = {
+        "layers": few([name for name, _ in users]),
+        "field": shown,
+        "line": net.source.position(first.start)[0],
+    }
+    if is_blank(first):
+        return tr("{layers}: `{field}` (line {line}) is still to be filled in", **names)
+    return tr("{layers}: stock Caffe refuses `{field}` (line {line}); a fork may take it", **names)
 
 
 def _no_rule_text(setup: Setup, tops: Tops) -> str:

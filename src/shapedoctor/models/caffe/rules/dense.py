@@ -1,18 +1,34 @@
 """Layers that keep their input's shape or map its features: activations, norms, products."""
 
+from functools import partial
 from math import isfinite
 
+from shapedoctor.core.findings import Detail
 from shapedoctor.core.language import tr
 from shapedoctor.models.caffe.params import learn
+from shapedoctor.models.caffe.proposals import new_setting, without
 from shapedoctor.models.caffe.setup import MANY, Setup, Tops, rule, show
-from shapedoctor.models.dims import Dim, Dims, Role
+from shapedoctor.models.dims import Dim, Dims, Role, plain
+
+NEURONS = (
+    "ReLU",
+    "Sigmoid",
+    "TanH",
+    "BNLL",
+    "ELU",
+    "Power",
+    "Threshold",
+    "Dropout",
+    "Swish",
+    "Clip",
+)
 
 
 def _odd(size: int) -> bool:
     return size % 2 == 1
 
 
-@rule("ReLU", "Sigmoid", "TanH", "BNLL", "ELU", "Power", "Threshold", "Dropout", "Swish", "Clip")
+@rule(*NEURONS)
 def neuron(setup: Setup) -> Tops:
     return [setup.node.inputs[0].dims]
 
@@ -69,13 +85,10 @@ def mean_variance_norm(setup: Setup) -> Tops:
 def batch_norm(setup: Setup) -> Tops:
     specs = setup.layer.body.get("param", [])
     # Exactly three `param` blocks mark an older file, whose rates Caffe resets by itself.
-    for spec in specs if len(specs) < 3 else ():
-        if spec.value.one("lr_mult", 1) != 0:
-            rate = spec.value.field("lr_mult")
-            message = tr("{layer} keeps statistics, so its lr_mult must be 0", layer=setup.name)
-            setup.fail(
-                "graph/params", message, (), field=spec, proposals=rate and setup.offer(rate, 0)
-            )
+    if len(specs) < 3 and any(spec.value.one("lr_mult", 1) for spec in specs):
+        message = tr("{layer} keeps statistics, so its lr_mult must be 0", layer=setup.name)
+        cure = partial(without, setup.net, setup.name, specs)
+        setup.fail("graph/params", message, (), field=specs[0], proposals=cure)
     dims = setup.ranked(2)
     setup.need_filled(dims)
     setup.node.params += [dims[1:2], dims[1:2], (setup.constant(1),)]
@@ -101,20 +114,29 @@ def scale(setup: Setup) -> Tops:
         factor = given
         axis = setup.axis(len(dims)) if factor or biased else 0
         if not setup.same(dims[axis : axis + len(factor)], factor):
-            message = tr(
-                "{layer} cannot line {factor} up with {shape} from axis {axis}",
-                layer=setup.name,
-                factor=show(factor),
-                shape=show(dims),
-                axis=axis,
-            )
-            setup.fail("broadcast", message)
+            _misaligned(setup, dims, factor, axis)
     if biased:
         learn(setup, factor, "bias_filler")
     axis = axis if factor else 0
     if biased or is_bias:
         setup.need_filled(dims[axis + len(factor) :])
     return [dims]
+
+
+def _misaligned(setup: Setup, dims: Dims, factor: Dims, axis: int) -> None:
+    message = tr(
+        "{layer} cannot line {factor} up with {shape} from axis {axis}",
+        layer=setup.name,
+        factor=show(factor),
+        shape=show(dims),
+        axis=axis,
+    )
+    whole, part = plain(dims), plain(factor)
+    start = next((i for i in range(len(whole)) if whole[i : i + len(part)] == part), None)
+    cure = partial(new_setting, setup.net, setup.node, "axis", start, setup.site("axis"))
+    hint = tr("Caffe does not stretch an axis of 1. Put a Flatten layer before the second bottom.")
+    details = [Detail(hint)] if part == (*whole[:2], 1, 1) else []
+    setup.fail("broadcast", message, proposals=None if start is None else cure, details=details)
 
 
 @rule("InnerProduct", block="inner_product_param", in_place=None)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from shapedoctor.core.language import tr
 from shapedoctor.models.caffe.params import check_filler
-from shapedoctor.models.caffe.proposals import set_backend
+from shapedoctor.models.caffe.proposals import new_setting
 from shapedoctor.models.caffe.prototxt import Block
 from shapedoctor.models.caffe.rules.windows import not_negative
 from shapedoctor.models.caffe.setup import MANY, Setup, Tops, rule, show
@@ -134,7 +134,7 @@ def _record(setup: Setup, index: int) -> tuple[int, ...] | None:
     setup.net.graph.unchecked += found.gaps
     if found.is_lmdb and setup.settings.one("backend") != "LMDB":
         message = tr("{layer} opens an LMDB as a LevelDB, which is the default", layer=setup.name)
-        cure = partial(set_backend, setup.net, setup.node, setup.site("backend"))
+        cure = partial(new_setting, setup.net, setup.node, "backend", "LMDB", setup.site("backend"))
         setup.fail("input/source", message, field=setup.settings.field("backend"), proposals=cure)
     return found.shapes[index] if index < len(found.shapes) else None
 
@@ -157,7 +157,7 @@ def _cropped(setup: Setup, extent: list[Dim]) -> list[Dim]:
             crop=crop.value,
             extent=show(extent),
         )
-        setup.fail("input/crop", message, field=crop, proposals=setup.offer(crop, side))
+        setup.fail("too-small/crop", message, field=crop, proposals=setup.offer(crop, side))
     return [setup.written(crop, Role.INPUT)] * 2
 
 
@@ -174,7 +174,7 @@ def _check_mean_values(setup: Setup, dims: Dims) -> None:
         setup.fail("graph/parameter", message, field=means[0])
     if len(means) > 1 and len(dims) == 4 and dims[1].value not in (None, len(means)):
         message = tr(
-            "{layer} has {count} of mean_value for images of {shape}",
+            "{layer} has {count} mean values for images of {shape}",
             layer=setup.name,
             count=len(means),
             shape=show(dims[1:]),

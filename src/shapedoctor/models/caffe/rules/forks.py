@@ -2,12 +2,16 @@
 
 from shapedoctor.core.language import tr
 from shapedoctor.models.caffe.rules.dense import expect, neuron
+from shapedoctor.models.caffe.rules.losses import compare
+from shapedoctor.models.caffe.rules.windows import check_groups
 from shapedoctor.models.caffe.setup import Setup, Tops, rule, show
 from shapedoctor.models.dims import Dim, Formula, Role
-from shapedoctor.models.formulas import DIFFERENCE, QUOTIENT, SUM, divisible
+from shapedoctor.models.formulas import DIFFERENCE, QUOTIENT, SUM
 
-_SHRUNK = Formula(lambda size, by: (size - 1) // by + 1, "floor(({}-1)/{})+1".format)
-_ZOOMED = Formula(lambda size, by: (size - 1) * by + 1, "({}-1)×{}+1".format)
+_FACTORS = {
+    "shrink_factor": Formula(lambda size, by: (size - 1) // by + 1, "floor(({}-1)/{})+1".format),
+    "zoom_factor": Formula(lambda size, by: (size - 1) * by + 1, "({}-1)×{}+1".format),
+}
 _BOX = 4
 
 rule("ReLU6")(neuron)
@@ -22,15 +26,8 @@ def batch_norm_and_scale(setup: Setup) -> Tops:
 
 @rule("ShuffleChannel", block="shuffle_channel_param", in_place=None)
 def shuffle_channel(setup: Setup) -> Tops:
-    dims, groups = setup.image(), setup.knob("group", Role.GROUPS, 1)
-    if not setup.node.require(divisible, dims[1], groups):
-        message = tr(
-            "{layer} cannot split {size} channels into {groups} groups",
-            layer=setup.name,
-            size=dims[1],
-            groups=groups,
-        )
-        setup.fail("channels/groups", message)
+    dims = setup.image()
+    check_groups(setup, dims[1], setup.knob("group", Role.GROUPS, 1))
     return [dims]
 
 
@@ -47,7 +44,7 @@ def axpy(setup: Setup) -> Tops:
 @rule("Interp", block="interp_param", bottoms=(1, 2))
 def interpolate(setup: Setup) -> Tops:
     dims, node, settings = setup.image(), setup.node, setup.settings
-    factors = [(name, formula) for name, formula in _FACTORS if name in settings]
+    factors = [name for name in _FACTORS if name in settings]
     if len(node.inputs) == 2:
         return [(*dims[:2], *setup.image(1)[2:])]
     if len(factors) != 1 and "height" in settings and "width" in settings:
@@ -58,13 +55,10 @@ def interpolate(setup: Setup) -> Tops:
     if cropped := settings.one("pad_beg", 0) + settings.one("pad_end", 0):
         extent = tuple(node.derive(SUM, size, setup.constant(cropped)) for size in extent)
     setup.need_filled(extent)
-    for name, formula in factors:
+    for name in factors:
         factor = setup.positive(name, Role.EXTENT)
-        extent = tuple(node.derive(formula, size, factor) for size in extent)
+        extent = tuple(node.derive(_FACTORS[name], size, factor) for size in extent)
     return [(*dims[:2], *extent)]
-
-
-_FACTORS = (("shrink_factor", _SHRUNK), ("zoom_factor", _ZOOMED))
 
 
 @rule("Upsample", block="upsample_param", bottoms=(1, 2))
@@ -125,13 +119,13 @@ def prior_box(setup: Setup) -> Tops:
 @rule("DetectionOutput", block="detection_output_param", bottoms=(3, 5))
 def detection_output(setup: Setup) -> Tops:
     """How many boxes it finds depends on the data; until then Caffe makes room for one."""
-    _match_priors(setup)
+    _match_priors(setup, "channels/priors")
     return [tuple(map(setup.constant, (1, 1, 1, 7)))]
 
 
 @rule("MultiBoxLoss", block="multibox_loss_param", bottoms=(4, 6), loss=True)
 def multibox_loss(setup: Setup) -> Tops:
-    _match_priors(setup)
+    _match_priors(setup, "loss/priors")
     return [()]
 
 
@@ -165,15 +159,7 @@ def position_sensitive_pooling(setup: Setup) -> Tops:
 def smooth_l1_loss(setup: Setup) -> Tops:
     known = [i for i, tensor in enumerate(setup.node.inputs) if tensor.dims is not None]
     for bottom in known[1:]:
-        left, right = setup.legacy(known[0]), setup.legacy(bottom)
-        if not setup.same(left[1:], right[1:]):
-            message = tr(
-                "{layer} compares {left} with {right}",
-                layer=setup.name,
-                left=show(left),
-                right=show(right),
-            )
-            setup.fail("loss", message)
+        compare(setup, setup.legacy(known[0])[1:], setup.legacy(bottom)[1:], (known[0], bottom))
     return [()]
 
 
@@ -182,7 +168,7 @@ def _regions(setup: Setup) -> Dim:
     return regions[0] if regions else Dim(None)
 
 
-def _match_priors(setup: Setup) -> None:
+def _match_priors(setup: Setup, code: str) -> None:
     """The bottoms hold box offsets, class scores and the priors that both must cover."""
     classes, box = setup.positive("num_classes", Role.WIDTH), setup.constant(_BOX)
     priors = setup.node.derive(QUOTIENT, setup.legacy(2)[2], box)
@@ -200,4 +186,4 @@ def _match_priors(setup: Setup) -> None:
                 each=show(each),
                 given=given,
             )
-            setup.fail("channels/priors", message)
+            setup.fail(code, message)

@@ -21,19 +21,15 @@ def concat(setup: Setup) -> Tops:
     (first, dims), *others = known = _known(setup)
     axis = setup.axis(len(dims), "concat_dim" if "concat_dim" in setup.settings else "axis")
     for tensor, other in others:
-        if len(other) != len(dims):
-            message = tr(
-                "{layer} joins {left} with {right}",
-                layer=setup.name,
-                left=show(dims),
-                right=show(other),
-            )
-            setup.refuse("concat/rank", message)
-        if not setup.same(dims[:axis] + dims[axis + 1 :], other[:axis] + other[axis + 1 :]):
+        ranks_differ = len(other) != len(dims)
+        rest = (shape[:axis] + shape[axis + 1 :] for shape in (dims, other))
+        if ranks_differ or not setup.same(*rest):
             left, right = _contrast(dims, other, axis)
             message = tr(
                 "{layer} joins {left} with {right}", layer=setup.name, left=left, right=right
             )
+            if ranks_differ:
+                setup.refuse("concat/rank", message)
             setup.fail("concat", message, (first, tensor))
     if len(setup.node.inputs) == 1:  # It then shares its bottom's memory, which must exist.
         setup.need_filled(dims)
@@ -120,7 +116,10 @@ def crop(setup: Setup) -> Tops:
             shape=show(dims[axis:]),
             offset=", ".join(map(str, offsets)),
         )
-        setup.fail("too-small/crop", message)
+        # No other size is ever 0, so the search would not think of it.
+        written, flush = setup.settings.get("offset", []), plain(dims[axis:]) == plain(wanted)
+        cure = setup.offer(written[0], 0) if flush and len(written) == 1 else None
+        setup.fail("too-small/crop", message, proposals=cure)
     return [(*dims[:axis], *wanted)]
 
 

@@ -1,9 +1,10 @@
 """Losses and accuracy: predictions against labels."""
 
+from shapedoctor.core.findings import Detail, Shape
 from shapedoctor.core.language import tr
 from shapedoctor.models.caffe.rules.views import check_top_k
 from shapedoctor.models.caffe.setup import Setup, Tops, rule, show
-from shapedoctor.models.dims import Dim, Dims, Role
+from shapedoctor.models.dims import Dim, Dims, Role, plain
 from shapedoctor.models.formulas import QUOTIENT
 
 _SCALAR: Tops = [()]
@@ -59,7 +60,7 @@ def accuracy(setup: Setup) -> Tops:
 def elementwise_loss(setup: Setup) -> Tops:
     if _both_known(setup):
         _same_batch(setup)
-        _need(setup, (setup.count(setup.shape()[1:]),), (setup.count(setup.shape(1)[1:]),))
+        compare(setup, (setup.count(setup.shape()[1:]),), (setup.count(setup.shape(1)[1:]),))
     return _SCALAR
 
 
@@ -68,7 +69,7 @@ def class_loss(setup: Setup) -> Tops:
     if _both_known(setup):
         _same_batch(setup)
         if setup.layer.type != "HingeLoss":
-            _need(setup, setup.legacy(1)[1:], (setup.constant(1),) * 3)
+            compare(setup, setup.legacy(1)[1:], (setup.constant(1),) * 3)
         _note_classes(setup, setup.count(setup.shape()[1:]))
     return _SCALAR
 
@@ -76,8 +77,8 @@ def class_loss(setup: Setup) -> Tops:
 @rule("ContrastiveLoss", bottoms=(3, 3), loss=True)
 def contrastive_loss(setup: Setup) -> Tops:
     left, right, similar = (setup.legacy(bottom) for bottom in range(3))
-    _need(setup, left[1:2], right[1:2])
-    _need(setup, left[2:] + right[2:] + similar[1:], (setup.constant(1),) * 7)
+    compare(setup, left[1:2], right[1:2])
+    compare(setup, left[2:] + right[2:] + similar[1:], (setup.constant(1),) * 7)
     _same_batch(setup)
     return _SCALAR
 
@@ -86,19 +87,20 @@ def _both_known(setup: Setup) -> bool:
     return all(tensor.dims is not None for tensor in setup.node.inputs[:2])
 
 
-def _need(setup: Setup, left: Dims, right: Dims) -> None:
+def compare(setup: Setup, left: Dims, right: Dims, bottoms: tuple[int, int] = (0, 1)) -> None:
+    """Require these parts of two bottoms to be equal."""
     if not setup.same(left, right):
         message = tr(
             "{layer} compares {left} with {right}",
             layer=setup.name,
-            left=show(setup.shape()),
-            right=show(setup.shape(1)),
+            left=show(setup.shape(bottoms[0])),
+            right=show(setup.shape(bottoms[1])),
         )
         setup.fail("loss", message)
 
 
 def _same_batch(setup: Setup) -> None:
-    _need(setup, setup.ranked(1)[:1], setup.ranked(1, bottom=1)[:1])
+    compare(setup, setup.ranked(1)[:1], setup.ranked(1, bottom=1)[:1])
 
 
 def _one_label_each(setup: Setup) -> Dim:
@@ -118,11 +120,18 @@ def _one_label_each(setup: Setup) -> Dim:
                 scores=show(scores),
                 labels=given.value,
             )
-            setup.fail("loss", message)
+            setup.fail("loss", message, details=_label_hints(plain(scores), plain(labels)))
     return scores[axis]
 
 
+def _label_hints(scores: Shape, labels: Shape) -> list[Detail]:
+    if len(scores) == 4 and labels == (scores[0], 3, *scores[2:]):
+        return [Detail(tr("The masks look like colour images. Store one class number per pixel."))]
+    if labels[:2] == scores[:2]:
+        return [Detail(tr("The labels look one-hot. Store the number of the class instead."))]
+    return []
+
+
 def _note_classes(setup: Setup, classes: Dim) -> None:
-    body = setup.layer.body
-    ignored = body.child("accuracy_param" if setup.layer.type == "Accuracy" else "loss_param")
-    setup.net.classifiers.append((setup.node, classes, ignored.one("ignore_label")))
+    block = "accuracy_param" if setup.layer.type == "Accuracy" else "loss_param"
+    setup.net.classifiers.append((setup.node, classes, block))

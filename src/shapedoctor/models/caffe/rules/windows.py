@@ -55,12 +55,7 @@ def convolution(setup: Setup) -> Tops:
     axis = setup.axis(len(dims))
     channels, extent = dims[axis], dims[axis + 1 :]
     windows = _windows(setup, len(extent))
-    # This fork's layer has a group for each channel, so it can do without a num_output.
-    depthwise = setup.layer.type == "ConvolutionDepthwise"
-    implied = depthwise and "num_output" not in setup.settings
-    width = channels if implied else setup.positive("num_output", Role.WIDTH)
-    groups = width if depthwise else setup.knob("group", Role.GROUPS, 1)
-    _check_groups(setup, channels, width, groups)
+    width, groups = _width_and_groups(setup, channels)
     kernel = tuple(window.kernel for window in windows)
     made, taken = (channels, width) if transposed else (width, channels)
     learn(setup, (made, node.derive(QUOTIENT, taken, groups), *kernel), "weight_filler")
@@ -108,24 +103,51 @@ def check_extent(
         setup.fail("too-small", message)
 
 
+def check_groups(setup: Setup, channels: Dim, groups: Dim) -> None:
+    if not setup.node.require(divisible, channels, groups):
+        message = tr(
+            "{layer} cannot split {size} channels into {groups} groups",
+            layer=setup.name,
+            size=channels,
+            groups=groups,
+        )
+        setup.fail("channels/groups", message)
+
+
 def _has_two_axes(setup: Setup) -> bool:
     """Whether a bottom of unknown rank can only be an image."""
     settings = setup.settings
     return setup.node.inputs[0].dims is None and "kernel_h" in settings and "axis" not in settings
 
 
-def _check_groups(setup: Setup, channels: Dim, width: Dim, groups: Dim) -> None:
-    names = {"layer": setup.name, "groups": groups}
-    if not setup.node.require(divisible, channels, groups):
-        message = tr(
-            "{layer} cannot split {size} channels into {groups} groups", size=channels, **names
-        )
-        setup.fail("channels/groups", message)
+def _width_and_groups(setup: Setup, channels: Dim) -> tuple[Dim, Dim]:
+    if setup.layer.type == "ConvolutionDepthwise":
+        return (_depthwise_width(setup, channels),) * 2
+    width, groups = setup.positive("num_output", Role.WIDTH), setup.knob("group", Role.GROUPS, 1)
+    check_groups(setup, channels, groups)
     if not setup.node.require(divisible, width, groups):
         message = tr(
-            "{layer} cannot split {size} outputs into {groups} groups", size=width, **names
+            "{layer} cannot split {size} outputs into {groups} groups",
+            layer=setup.name,
+            size=width,
+            groups=groups,
         )
         setup.fail("channels/groups", message)
+    return width, groups
+
+
+def _depthwise_width(setup: Setup, channels: Dim) -> Dim:
+    """This fork's layer filters each channel once, and reads neither num_output nor group."""
+    written = setup.settings.one("num_output")
+    if written is not None and channels.value not in (None, written):
+        message = tr(
+            "{layer} keeps its input's {channels} channels, and ignores num_output {written}",
+            layer=setup.name,
+            channels=channels,
+            written=written,
+        )
+        setup.node.warn("channels/depthwise", message)
+    return channels
 
 
 def _slide(
