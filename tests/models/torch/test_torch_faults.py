@@ -159,6 +159,9 @@ WITHOUT_A_REPAIR = {
     "the model's own assertion": (
         "pass", "assert x.shape[1] == 3; return x", (2, 4), "input", "assert",
     ),
+    "a length that the model refuses": (
+        "pass", "raise ValueError('features must be of length 80')", (2, 4), "input", "raise",
+    ),
     "a call with no rule": (
         "pass", "return torch.einsum('ij,jk->ik', x, x)", (2, 4), "matmul", "einsum",
     ),
