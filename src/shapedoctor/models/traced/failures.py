@@ -22,7 +22,8 @@ from shapedoctor.models.traced.steps import Cures, Step
 
 _ABOUT_SHAPES = re.compile(
     r"shape|size|\b(n?dims?|dimension\w*|axis|axes|rank|\d-?d)\b|channel|broadcast"
-    r"|out of (range|bounds)|dtype|scalar type|doesn't match|multiple of|divisible|dilation|of length",
+    r"|out of (range|bounds)|dtype|scalar type|doesn't match"
+    r"|multiple of|divisible|dilation|of length",
     re.IGNORECASE,
 )
 _NOT_THE_MODELS_FAULT = re.compile(
