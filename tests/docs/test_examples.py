@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from shapedoctor.core.findings import FAMILIES
 from tests.support.outside import EXAMPLES, ROOT
 
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
@@ -62,3 +63,14 @@ def test_the_examples_on_a_page_run_as_shown(page, tmp_path):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_code_is_in_the_manual():
+    code = re.compile(rf'"((?:{"|".join(FAMILIES)})/[a-z0-9-]+)"')
+    emitted = {
+        c for file in ROOT.glob("src/**/*.py") for c in code.findall(file.read_text("utf-8"))
+    }
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+
+    assert len(emitted) > len(FAMILIES)
+    assert [c for c in sorted({*emitted, *FAMILIES}) if f"`{c}`" not in manual] == []

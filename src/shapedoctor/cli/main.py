@@ -18,8 +18,10 @@ def main() -> int:
         args = _parse(words)
         if args.command == "run":  # The script's own exits and interrupts pass through.
             return _run(args)
-        # A graph is many small objects that all stay alive. Collecting them often, or at exit,
-        # would take a quarter of the time of a check.
+        if not any(word.endswith(".prototxt") for word in words):
+            return _run_guarded(args)
+        # A net is many small objects that all stay alive. Collecting them often, or at exit,
+        # would take a quarter of the time. Users' own code may need the collector.
         gc.set_threshold(200_000)
         status = _run_guarded(args)
         gc.freeze()
@@ -29,7 +31,8 @@ def main() -> int:
 
 
 def _parse(words: list[str]) -> Namespace:
-    if "run" not in words:  # `--help` needs the language first; a script may have its own `--lang`.
+    # Help is worded before anything is parsed; but a script may have a `--lang` of its own.
+    if "run" not in words or "--help" in words:
         for flag, value in pairwise(words):
             if flag == "--lang" and value in LANGUAGES:
                 set_language(value)
