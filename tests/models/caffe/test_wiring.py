@@ -143,6 +143,15 @@ def test_phase_stage_and_level_choose_the_layers_that_caffe_chooses():
         assert ours == [name for name, _ in verdict.shapes], state
 
 
+def test_data_that_needs_a_stage_names_it_and_is_given_it_in_a_project(check):
+    rules = ("phase: TRAIN", 'phase: TEST stage: "val"')
+    feeds = "".join(IMAGE.replace("top", f"include {{ {rule} }} top") for rule in rules)
+    (finding,) = check(feeds + dense("fc", "data", 3)).errors
+    assert "in a stage: val." in finding.details[0].text
+    project = shapedoctor.check(".")
+    assert (project.exit_code, project.checked[-1]) == (0, "2 layers of net.prototxt (test, val)")
+
+
 def test_both_phases_are_checked_unless_one_is_named(check):
     text = IMAGE + layer(
         "p", "Softmax", "data", "include { phase: TRAIN } softmax_param { axis: 7 }"

@@ -32,7 +32,7 @@ _NET = r"(?m)^[^#\n]*?\b(?:layers?|input)\W*?[{<\[:：｛\n]"
 
 
 def check(target: Target, weights: Sequence[Path], options: Options) -> Report:
-    project = _Project(Path(target.path or target.name), options, whole=True)
+    project = _Project(target, options, whole=True)
     report = project.report
     models = project.models
     if models:
@@ -51,25 +51,24 @@ def check(target: Target, weights: Sequence[Path], options: Options) -> Report:
 
 
 def load(target: Target, options: Options) -> CaffeModel:
-    path = Path(target.path or target.name)
-    project = _Project(path, options, whole=False)
+    project = _Project(target, options, whole=False)
     for reading in project.readings.values():
         faultless(reading)
     if not project.models:
         reasons = [*project.report.unchecked, *(error.message for error in project.report.errors)]
-        raise CannotCheck(f"{path}: {few(reasons, 1)}")
+        raise CannotCheck(f"{project.path}: {few(reasons, 1)}")
     tested = (model for model in project.models if model.state.phase == "TEST")
     return replace(next(tested, project.models[0]), trained=None)
 
 
 class _Project:
-    def __init__(self, path: Path, options: Options, *, whole: bool) -> None:
+    def __init__(self, target: Target, options: Options, *, whole: bool) -> None:
         self.options, self.whole = options, whole
         self.report = Report()
         self.readings: dict[Path, Reading] = {}
         self.named_weights: list[str] = []
-        self.path = path
-        reading = self._read(path)
+        self.path, self.found = Path(target.path or target.name), target.found
+        reading = self._read(self.path)
         self.models: list[CaffeModel] = []
         if reading.root is not None:
             states = self._solver_states if reading.root.kind == "Solver" else self._net_states
@@ -122,13 +121,15 @@ class _Project:
         ]
         if not models[0].every_layer:
             raise CannotCheck(tr("{path} holds no Caffe net or solver", path=self.path))
+        if self.found and not options.stages:  # Nobody asked for this state, so it proves nothing.
+            models = [staged for model in models for staged in _in_stages(model)]
         if len({tuple(layer.written.start for layer in model.layers) for model in models}) == 1:
             return [models[-1] if options.phase else replace(models[-1], label="")]
         fed = [model for model in models if _is_fed(model)] or models
         self.report.details += [
             Detail(tr("No layer feeds data in the {phase} phase, so it was left out.", phase=phase))
             for phase in phases
-            if phase not in (model.label for model in fed)
+            if phase.upper() not in (model.state.phase for model in fed)
         ]
         return fed
 
@@ -201,10 +202,30 @@ def _text(path: Path) -> SourceText:
 
 def _is_fed(model: CaffeModel) -> bool:
     """Whether the file has a data layer for this phase, in any stage."""
+    return any(not layer.bottoms for layer in model.layers) or bool(_feeding_rules(model))
+
+
+def _in_stages(model: CaffeModel) -> list[CaffeModel]:
+    """A state that has no data gives way to those in which the data layers' own stages are set."""
+    if any(not layer.bottoms for layer in model.layers):
+        return [model]
+    return [
+        replace(
+            model,
+            state=model.state._replace(stages=stages),
+            label=", ".join([model.label, *stages]),
+        )
+        for stages in dict.fromkeys(tuple(rule.each("stage")) for rule in _feeding_rules(model))
+    ] or [model]
+
+
+def _feeding_rules(model: CaffeModel) -> list[Block]:
+    """The `include` rules of the data layers that admit this phase."""
     phase = model.state.phase
-    return any(not layer.bottoms for layer in model.layers) or any(
-        rule.one("phase", phase) == phase
+    return [
+        rule
         for layer in model.every_layer
         if not layer.bottoms
         for rule in layer.body.each("include")
-    )
+        if rule.one("phase", phase) == phase
+    ]

@@ -205,7 +205,7 @@ def _sibling_cures(net: Net, node: Node) -> Iterator[Proposal]:
         )
         branch = _own_branches(node, tensor)
         for name in islice(fitting, 2):
-            yield _rewired(net, node, [field], name, -8.0 if name in branch else -2.0)
+            yield _rewired(net, node, [field], name, -12.0 if name in branch else -2.0)
 
 
 def _own_branches(join: Node, shortcut: Tensor) -> set[str]:

@@ -124,13 +124,13 @@ def _absence_text(net: Net, maker: Layer, blob: str) -> str:
     names = {"maker": maker.name, "blob": blob, "line": net.source.position(maker.written.start)[0]}
     if maker.written.start in net.offsets:
         return tr("{maker} makes {blob} later, on line {line}; Caffe goes in file order.", **names)
-    stages = [stage for rule in maker.body.each("include") for stage in rule.each("stage")]
+    makers = (layer.body for layer in net.every_layer if blob in layer.body.each("top"))
+    stages = [s for body in makers for rule in body.each("include") for s in rule.each("stage")]
     if stages:
         return tr(
-            "{maker} (line {line}) makes {blob} only in stage {stage}. Give --stage, or check the "
-            "solver, which sets the stages.",
-            stage=stages[0],
-            **names,
+            "{blob} is made in a stage: {stages}. Give --stage, or check the net's solver.",
+            blob=blob,
+            stages=few(list(dict.fromkeys(stages))),
         )
     return tr("{maker} (line {line}) makes {blob}, but its rules leave it out here.", **names)
 
