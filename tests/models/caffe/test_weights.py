@@ -40,6 +40,21 @@ def test_caffe_refuses_each_misfit_and_loads_the_repair(check, repaired, saved):
     assert [verdict.ok for verdict in verdicts] == [False] * 3 + [True] * 3
 
 
+def test_all_the_heads_of_a_new_class_count_are_renamed_at_once(check, repaired, tmp_path):
+    def heads(classes):
+        settings = f"num_output: {classes} kernel_size: 1"
+        text = data("data", 1, 3, 4, 4) + "".join(
+            conv(f"h{i}", "data", settings) for i in range(40)
+        )
+        return text + conv("up", "h0", settings).replace('"Convolution"', '"Deconvolution"')
+
+    path = tmp_path / "heads.caffemodel"
+    judge([heads(21)], save=path)
+    cured = repaired(check(heads(2), path))
+    assert cured.count('_new"') == 41
+    assert [verdict.ok for verdict in judge([heads(2), cured], weights=path)] == [False, True]
+
+
 def test_hdf5_weights_are_read_too(check, saved):
     (finding,) = check(classifier(3).replace("conv/1", "conv1"), saved[1]).errors
     assert finding.shapes == ((3, 144), (10, 144))

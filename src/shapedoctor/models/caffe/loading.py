@@ -12,7 +12,7 @@ from shapedoctor.models.caffe.net import Net
 from shapedoctor.models.caffe.setup import Setup, show
 from shapedoctor.models.caffe.weights import Blob, Weights
 from shapedoctor.models.dims import Dim, Dims
-from shapedoctor.models.graph import Node, Proposal, Tensor
+from shapedoctor.models.graph import Fault, Node, Proposal, Tensor
 
 
 def check_weights(net: Net, weights: Weights) -> None:
@@ -117,33 +117,46 @@ def _compare(net: Net, node: Node, theirs: list[Dims], where: str, *, renamable:
             theirs=show(saved),
             **names,
         )
-    cures = (lambda: _renaming(net, node, theirs)) if renamable else None
+    cures = (lambda: _renaming(net, node)) if renamable else None
     node.fail(code, message, shown, proposals=cures)
 
 
-def _renaming(net: Net, node: Node, theirs: list[Dims]) -> Iterator[Proposal]:
-    """Under a new name a layer is not loaded, which is how a new head is trained."""
+def _renaming(net: Net, node: Node) -> Iterator[Proposal]:
+    """Under a new name a layer is not loaded, which is how new heads are trained."""
+    misfits = {f.node: f for f in net.graph.errors if f.code.startswith("checkpoint")}
     taken = {layer.name for layer in net.every_layer}
-    name = f"{node.name}_new"
-    while name in taken:
-        name += "_new"
-    fields = [
-        f
+    suffix = "_new"
+    while any(misfit.name + suffix in taken for misfit in misfits):
+        suffix += "_new"
+    names = {misfit.name: misfit.name + suffix for misfit in misfits}
+    sites = [
+        (Site(field), quoted(names[layer.name]))
         for layer in net.every_layer
-        if layer.name == node.name
-        for f in layer.body.get("name", ())
+        if layer.name in names
+        for field in layer.body.get("name", ())
     ]
-    is_head = not any(later.params for later in _downstream(net, node))
-    new_width = bool(theirs and node.params) and show(theirs[0][1:]) == show(node.params[0][1:])
+    rest = [node, *(later for later in _downstream(net, node) if later.params)]
+    is_head = all(later in misfits and _has_new_width(misfits[later]) for later in rest)
+    new = few(list(names.values()))
     yield Proposal(
-        tr("rename {layer} to {name}, so that it starts afresh", layer=node.name, name=name),
+        trn(
+            "rename {layer} to {name}, so that it starts afresh",
+            "rename {layer} to {name}, so that they start afresh",
+            len(names),
+            layer=few(list(names)),
+            name=new,
+        ),
         Cause(
             tr("{layer} has the name of a saved layer of another shape", layer=node.name), node.at
         ),
-        rewrite(net.source, [(Site(field), quoted(name)) for field in fields]),
-        costs=(tr("{layer} must then be trained", layer=name),),
-        plausibility=8.0 if is_head and new_width else -9.0,
+        rewrite(net.source, sites),
+        costs=(tr("{layer} must then be trained", layer=new),),
+        plausibility=8.0 if is_head else -9.0,
     )
+
+
+def _has_new_width(misfit: Fault) -> bool:
+    return len({(blob.shape or ())[:1] for blob in misfit.tensors}) > 1
 
 
 def _downstream(net: Net, node: Node) -> set[Node]:
