@@ -174,9 +174,30 @@ def test_a_broken_pipeline_is_stopped_soon(every, within):
         [dataset[index] for index in range(within)]
 
 
-def test_a_pipeline_that_always_raises_is_stopped():
-    with pytest.raises(ValueError, match="reading raises OSError"):
+def test_a_pipeline_that_always_raises_is_stopped_and_offered_no_budget():
+    with pytest.raises(ValueError, match=r"any budget.*reading raises OSError") as raised:
         guard(Windows(broken=range(1000)))[0]
+    assert isinstance(raised.value.__cause__, OSError)
+
+
+def test_a_share_from_spot_checks_is_not_passed_off_as_a_count():
+    with pytest.raises(ValueError, match=r"are bad: \d+ of \d+ drawn at random,"):
+        list(guard(Windows(short=range(0, 1000, 3))))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "budget", "replaced"),
+    [
+        (Windows(100, short={5, 15, 25, 35}), 0.01, 3),
+        (Windows(100, broken=range(100)), 0.01, 0),
+        (Windows(100, short={5}), 0, 0),
+        (Stream(Windows(100, short={5})), 0, 0),
+    ],
+)
+def test_the_sample_that_stops_a_run_is_not_said_to_be_replaced(capsys, dataset, budget, replaced):
+    with pytest.raises(ValueError, match="too many samples"):
+        list(guard(dataset, budget=budget))
+    assert capsys.readouterr().err.count("replaced sample") == replaced
 
 
 def test_the_budget_is_exact_and_its_message_says_how_to_raise_it():

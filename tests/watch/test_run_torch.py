@@ -150,6 +150,8 @@ def test_a_streams_failed_batch_is_described(pytorch):
     """
     finding = pytorch.run(script).finding
     assert (finding["step"], finding["shapes"]) == (6, [[4], [3]])
+    assert finding["samples"] == [21]
+    assert pytorch.run(script.replace("(), 4", "(), 4, num_workers=1")).finding["samples"] == []
     assert pytorch.run(script, flags=["--skip-bad"]).finding["samples"] == [21]
 
 
@@ -193,6 +195,45 @@ def test_preflight_looks_past_a_peek_and_checks_every_loader(pytorch):
     assert (finding["samples"], finding["step"]) == ([12], 3)
     assert finding["at"]["line"] == line_of(script, "test =")
     assert "trained" not in predicted.stdout
+
+
+def test_preflight_gives_no_all_clear_for_a_loader_that_is_built_later(pytorch):
+    script = """
+        import torch
+        from torch.utils.data import DataLoader
+        rows = [torch.ones(3 if i == 12 else 4) for i in range(50)]
+        mean = sum(batch.mean() for batch in DataLoader(rows[:10], 5))
+        train = DataLoader(rows, 5)
+    """
+    predicted = pytorch.run(script, flags=["--preflight"])
+    assert predicted.code == 2
+    assert predicted.report["unchecked"] == ["the loader at train.py:5, which is built later"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--preflight"]])
+def test_a_sample_of_a_split_is_also_named_in_the_whole_dataset(pytorch, flags):
+    split = "data.Subset(data.Subset(Rows(), range(100, 400)), torch.arange(20, 300))"
+    watched = pytorch.run(train(rows=split, bad=(150,)), flags=flags)
+    assert watched.finding["samples"] == [30]
+    assert "In Rows itself, look at 150." in watched.explanation
+
+
+def test_a_collate_function_that_fails_on_like_samples_blames_none_of_them(pytorch):
+    script = train("8, collate_fn=lambda batch: 1 / 0", bad=())
+    watched, predicted = pytorch.run(script), pytorch.run(script, flags=["--preflight"])
+    assert watched.finding["code"] == predicted.finding["code"] == "collate/rejected"
+    assert (watched.finding["samples"], watched.finding["fixes"]) == ([], [])
+
+
+def test_a_layer_is_called_by_its_variable_and_its_input_by_the_layer(pytorch):
+    script = """
+        import torch
+        stem = torch.nn.Linear(4, 3)
+        hidden = stem(torch.ones(5, 4))
+    """
+    assert "comes from stem: Linear" in pytorch.run(script + "    hidden.view(2, 2)").explanation
+    crash = "    torch.nn.Sequential(stem, torch.nn.Linear(9, 1))(torch.ones(5, 4))"
+    assert pytorch.run(script + crash).finding["labels"] == ["1.input", "1.weight"]
 
 
 def test_a_model_crash_shows_the_operands_the_module_and_the_origin(pytorch):

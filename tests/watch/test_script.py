@@ -15,7 +15,8 @@ class Thing: pass
 pickle.dumps(Thing())
 print(json.dumps([sys.argv, sys.path[0], __name__, __file__, __package__,
     __spec__ and __spec__.name,
-    sys.modules["__main__"].__dict__ is globals(), sys.stdin.read(), "numpy" in sys.modules]))
+    sys.modules["__main__"].__dict__ is globals(), sys.stdin.read(), "numpy" in sys.modules,
+    sorted(globals())]))
 """
 
 

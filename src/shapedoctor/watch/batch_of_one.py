@@ -67,10 +67,12 @@ def _models() -> list[Any]:
 def _refusal(model: Any, batch: Any) -> ValueError | None:
     """BatchNorm's error; None if the model runs. Raises if no way of calling it works."""
     failure: Exception = TypeError()
-    model = getattr(model, "module", model) if _is_parallel(model) else model
+    torch = sys.modules["torch"]
+    if isinstance(model, torch.nn.parallel.DistributedDataParallel):
+        model = model.module  # The wrapper would wait for the other ranks.
     for arguments, keywords in _ways_to_call(model, batch):
         try:
-            with sys.modules["torch"].no_grad():
+            with torch.no_grad():
                 model(*arguments, **keywords)
         except Exception as error:
             if isinstance(error, ValueError) and "more than 1 value per channel" in str(error):
@@ -79,11 +81,6 @@ def _refusal(model: Any, batch: Any) -> ValueError | None:
         else:
             return None
     raise failure
-
-
-def _is_parallel(model: Any) -> bool:
-    """A call would wait for the other ranks."""
-    return isinstance(model, sys.modules["torch"].nn.parallel.DistributedDataParallel)
 
 
 def _ways_to_call(model: Any, batch: Any) -> Iterator[tuple[list[Any], dict[str, Any]]]:

@@ -65,8 +65,9 @@ def _as_typed(at: Location) -> Location:
 def _given_to(call: Call, layer: str, named: dict[str, Any]) -> dict[str, Any]:
     """The failing module's inputs and weight, which the user's line need not name."""
     given: dict[str, Any] = {}
-    for number, argument in enumerate(call.arguments, 1):
-        given |= tensors_in(tr("input {number} of {layer}", number=number, layer=layer), argument)
+    for place, argument in enumerate(call.arguments):
+        which = f"[{place}]" if len(call.arguments) > 1 else ""
+        given |= tensors_in(f"{layer}.input{which}", argument)
     for name in ("weight", "kernel"):
         with suppress(AttributeError, ValueError):  # Keras's, for a layer that is not built.
             given |= tensors_in(f"{layer}.{name}", getattr(call.module, name))

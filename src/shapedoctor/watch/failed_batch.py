@@ -17,6 +17,7 @@ from shapedoctor.data.norm import Norm
 from shapedoctor.data.oddities import ragged_finding
 from shapedoctor.data.randomness import kept_random_state
 from shapedoctor.data.signature import Signature, signature, signature_text
+from shapedoctor.data.sources import is_stream
 from shapedoctor.watch.fetching import is_fetch, makes_batches
 from shapedoctor.watch.guarding.probing import probe
 from shapedoctor.watch.guarding.rules import BadSample
@@ -33,7 +34,7 @@ class FailedBatch:
     error: str
     at: Location
     signatures: tuple[Signature, ...] = ()
-    """Of the very samples that the collate function refused; none if a read failed."""
+    """Of the very samples that the collate function rejected; none if a read failed."""
     unreadable: tuple[int, ...] = ()
     stopped_by_guard: bool = False
 
@@ -49,10 +50,11 @@ class FailedBatch:
         samples = data if makes_batches(fetcher) and isinstance(data, list) else [data]
         return replace(batch, signatures=tuple(map(signature, samples)))
 
-    def finding(self, dataset: Any, step: int, expect: tuple[int, ...] | None) -> Finding:
+    def finding(self, loader: Any, step: int, expect: tuple[int, ...] | None) -> Finding:
         if self.stopped_by_guard:
             return Finding("sample/stopped", self.error, step=step)
-        found = self._refused(dataset, expect) if self.signatures else self._unread()
+        names = self.indices or _stream_positions(loader, step, len(self.signatures))
+        found = self._rejected(loader.dataset, names, expect) if self.signatures else self._unread()
         return replace(
             found,
             message=tr("step {step} fails: {problem}", step=f"{step:,}", problem=found.message),
@@ -77,7 +79,9 @@ class FailedBatch:
         details = (Detail(held),) if self.indices else ()
         return Finding("sample/raises", message, details=details, samples=self.unreadable)
 
-    def _refused(self, dataset: Any, expect: tuple[int, ...] | None) -> Finding:
+    def _rejected(
+        self, dataset: Any, indices: Sequence[int], expect: tuple[int, ...] | None
+    ) -> Finding:
         census = Census(seen=len(self.signatures))
         for place, whole in enumerate(self.signatures):
             census.count(place, whole)
@@ -86,16 +90,16 @@ class FailedBatch:
         votes = Counter([*(whole for _, whole in others), *self.signatures])
         norm = Norm.of(votes, expect, free=False)
         odd = {whole: found[0] for whole in census.signatures if (found := norm.differences(whole))}
-        names: Sequence[int] = self.indices or range(census.seen)
+        names = indices or range(census.seen)
         rows = tuple(
             (signature_text(whole), _listed([names[place] for place in places]))
             for whole, places in list(census.signatures.items())[:_MOST_ROWS]
         )
-        title = tr("The batch, by index:") if self.indices else tr("The batch, by place in it:")
+        title = tr("The batch, by index:") if indices else tr("The batch, by place in it:")
         details = [Detail(title, rows)]
         if not odd:
             message = tr("the collate function raises {error}", error=self.error)
-            return Finding("collate/refused", message, details=tuple(details))
+            return Finding("collate/rejected", message, details=tuple(details))
         finding = odd_groups(census, norm, odd)[0].finding
         if (loose := Norm.of(votes, expect)).ragged and not any(map(loose.differences, odd)):
             cause = Cause(tr("Sizes vary all over the dataset, so collate_fn must pad them."))
@@ -106,8 +110,16 @@ class FailedBatch:
             finding,
             severity="error",
             details=tuple(details),
-            samples=tuple(sorted({names[place] for place in places})) if self.indices else (),
+            samples=tuple(sorted({names[place] for place in places})) if indices else (),
         )
+
+
+def _stream_positions(loader: Any, step: int, count: int) -> Sequence[int]:
+    """Empty with workers, which each read a stream of their own, and for keys of another kind."""
+    if loader.num_workers or not is_stream(loader.dataset):
+        return ()
+    first = (step - 1) * (loader.batch_size or 1)
+    return range(first, first + count)
 
 
 def _unreadable(dataset: Any, indices: Sequence[int]) -> tuple[int, ...]:

@@ -42,6 +42,11 @@ def makes_batches(fetcher: Any) -> bool:
     return bool(getattr(fetcher, "auto_collation", None) or vars(fetcher).get("auto_collate_batch"))
 
 
+def is_keras_adapter(dataset: Any) -> bool:
+    """Keras wraps arrays and finished batches in PyTorch loaders of its own."""
+    return type(dataset).__module__.startswith("keras.")
+
+
 def worker_number() -> int | None:
     """None outside a loader's worker process."""
     found = (sys.modules[home].get_worker_info() for home in _WORKER_INFO if home in sys.modules)

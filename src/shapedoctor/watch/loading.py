@@ -15,6 +15,7 @@ from shapedoctor.watch.passes import Pass, as_indices
 from shapedoctor.watch.patching import wrap
 from shapedoctor.watch.recurrence import is_seeded, recurrence_text
 from shapedoctor.watch.session import Session
+from shapedoctor.watch.subsets import indices_in_the_whole
 
 _MOST_FAILURES = 5
 """Explained in one process, should the script catch them and go on."""
@@ -71,7 +72,7 @@ class LoaderWatch:
         self._failures += self._session.failures.news()
         if len(self.explained) < _MOST_FAILURES and (found := self._failure_in(current)):
             step, failure = found
-            finding = failure.finding(loader.dataset, step, self._session.options.expect)
+            finding = failure.finding(loader, step, self._session.options.expect)
             self._session.post(self._with_outlook(finding, failure, loader))
             self.explained.append(error)
 
@@ -94,11 +95,15 @@ class LoaderWatch:
             )
         else:
             outlook = recurrence_text(loader, is_seeded(loader, self._session.python_is_seeded))
-        details = (*finding.details, Detail(outlook))
+        details = (
+            *finding.details,
+            *indices_in_the_whole(loader.dataset, finding.samples),
+            Detail(outlook),
+        )
         return replace(finding, details=details, fixes=self._next_steps(finding))
 
     def _next_steps(self, finding: Finding) -> tuple[Fix, ...]:
-        if finding.code in ("collate/refused", "collate/ragged"):  # No sample is to blame.
+        if finding.code in ("collate/rejected", "collate/ragged"):  # No sample is to blame.
             return ()
         argv = self._session.argv
         listing = Fix(tr("list every bad sample"), code=command("run", "--preflight", *argv))

@@ -55,9 +55,9 @@ def _is_the_same(traced: Finding, crash: Finding) -> bool:
 def makers(tensors: Mapping[str, Any], frames: Frames) -> Iterator[Cause]:
     """The layer that last shaped each tensor, which PyTorch's autograd graph remembers."""
     roots = [
-        value
+        (variable, value)
         for frame, _ in frames
-        for value in (*frame.f_locals.values(), *frame.f_globals.values())
+        for variable, value in (*frame.f_locals.items(), *frame.f_globals.items())
         if (framework := framework_of(value)) and framework.kind is Kind.TORCH
     ]
     for name, tensor in tensors.items():
@@ -84,9 +84,9 @@ def _last_weight(tensor: Any) -> Any:
     return None
 
 
-def _owner(weight: Any, roots: Iterable[Any]) -> tuple[str, Any] | None:
-    for root in roots if weight is not None else ():
+def _owner(weight: Any, roots: Iterable[tuple[str, Any]]) -> tuple[str, Any] | None:
+    for variable, root in roots if weight is not None else ():
         for name, module in root.named_modules():
             if any(weight is own for own in module.parameters(recurse=False)):
-                return name or type(module).__name__, module
+                return name or variable, module
     return None

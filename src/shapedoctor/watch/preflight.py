@@ -2,13 +2,13 @@
 
 import linecache
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NoReturn
 
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.findings import Detail, Finding, Location
-from shapedoctor.core.frames import error_text
+from shapedoctor.core.frames import error_text, is_user_file, shown
 from shapedoctor.core.language import tr
 from shapedoctor.core.report import Report, merged
 from shapedoctor.core.targets import Kind, Target
@@ -17,11 +17,14 @@ from shapedoctor.data.loaders import Repeats
 from shapedoctor.data.sources import is_a
 from shapedoctor.watch.batch_of_one import check_last_batch
 from shapedoctor.watch.calls import current_frames, users_frame, users_line_now
+from shapedoctor.watch.fetching import is_keras_adapter
 from shapedoctor.watch.patching import wrap
 from shapedoctor.watch.recurrence import is_seeded, order_of
 from shapedoctor.watch.session import Session
+from shapedoctor.watch.subsets import indices_in_the_whole
 
 _PEEK = re.compile(r"next\(\s*iter\(|iter\(.*\)\.(?:__)?next")
+_BUILDS = re.compile(r"DataLoader\(")
 
 
 class Preflight:
@@ -48,7 +51,7 @@ class Preflight:
 
     def _built(self, build: Callable[..., None], loader: Any, *args: Any, **kwargs: Any) -> None:
         build(loader, *args, **kwargs)
-        if not self._checking and not type(loader.dataset).__module__.startswith("keras."):
+        if not self._checking and not is_keras_adapter(loader.dataset):
             self._loaders[loader] = users_line_now()
 
     def _entered(self, enter: Callable[[Any], Any], loader: Any) -> Any:
@@ -81,7 +84,17 @@ class Preflight:
             file=at.file,
             line=at.line,
         )
-        self._stop(replace(report, details=[*report.details, Detail(stopped)]))
+        report.details.append(Detail(stopped))
+        report.unchecked += (
+            tr(
+                "the loader at {file}:{line}, which is built later",
+                file=later.file,
+                line=later.line,
+            )
+            for later in dict.fromkeys(_loaders_ahead())
+            if later not in self._loaders.values()
+        )
+        self._stop(report)
 
     def _check(self, loader: Any, is_entered: bool) -> Report:
         at, name = self._loaders[loader], type(loader.dataset).__name__
@@ -100,17 +113,26 @@ class Preflight:
         is_unknown = order is Repeats.GLOBAL_SEED and not is_entered
         options = self._session.options
         report = check_loader(loader, options, name, seeded=False if is_unknown else seeded)
-        findings = [_placed(finding, at) for finding in report.findings]
+        findings = [_placed(finding, at, loader.dataset) for finding in report.findings]
         report.findings = [*map(_not_yet_drawn, findings)] if is_unknown else findings
         if is_entered or order is not Repeats.UNSHUFFLED:  # Nobody shuffles for evaluation.
             report.extend(check_last_batch(loader, name, at))
         return report
 
 
-def _placed(finding: Finding, loader: Location) -> Finding:
-    if finding.at.file:
-        return finding
-    return replace(finding, at=replace(loader, sample=finding.at.sample))
+def _loaders_ahead() -> Iterator[Location]:
+    """Those that the running functions of the script build further down."""
+    for frame, now in current_frames():
+        if is_user_file(file := frame.f_code.co_filename):
+            for _, _, line in frame.f_code.co_lines():
+                if line and line > now and _BUILDS.search(linecache.getline(file, line)):
+                    yield Location(shown(file), line)
+
+
+def _placed(finding: Finding, loader: Location, dataset: Any) -> Finding:
+    at = finding.at if finding.at.file else replace(loader, sample=finding.at.sample)
+    details = (*indices_in_the_whole(dataset, finding.samples), *finding.details)
+    return replace(finding, at=at, details=details)
 
 
 def _not_yet_drawn(finding: Finding) -> Finding:

@@ -29,13 +29,15 @@ def prepare(argv: list[str], *, module: bool) -> Callable[[], object]:
     if module:
         name, folder, start = "-m", str(Path.cwd()), partial(_run_module, name)
     elif name == "-":
-        main.__file__ = "<stdin>"
+        vars(main).update(__file__="<stdin>", __cached__=None)
         folder, start = "", partial(_run_source, sys.stdin.buffer.read(), main)
     elif get_importer(name) is not None:  # A folder or zip file with a __main__.py.
         folder, start = str(Path(name).absolute()), partial(_run_module, "__main__", False)
     else:
-        main.__file__ = str(Path(name).absolute())
-        main.__loader__ = SourceFileLoader("__main__", main.__file__)
+        file = str(Path(name).absolute())
+        vars(main).update(
+            __file__=file, __cached__=None, __loader__=SourceFileLoader("__main__", file)
+        )
         folder, start = str(Path(name).resolve().parent), partial(_run_source, _read(name), main)
     sys.argv = [name, *arguments]
     if not getattr(sys.flags, "safe_path", False):

@@ -8,6 +8,7 @@ from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import tr
 from shapedoctor.data.loaders import loader_of
 from shapedoctor.data.sources import Held, is_a
+from shapedoctor.watch.fetching import is_keras_adapter
 from shapedoctor.watch.guarding.rules import Rules
 from shapedoctor.watch.guarding.wrappers import Guarded, guarded
 from shapedoctor.watch.notices import say
@@ -41,8 +42,7 @@ class SkipBad:
 
     def _dataset_for(self, live: Any) -> Any:
         dataset = live.dataset
-        # Keras wraps arrays and finished batches in loaders of its own.
-        if isinstance(dataset, Guarded) or type(dataset).__module__.startswith("keras."):
+        if isinstance(dataset, Guarded) or is_keras_adapter(dataset):
             return dataset
         try:
             return self._guard(live)

@@ -11,7 +11,7 @@ from shapedoctor.watch.guarding.keeper import Keeper, Reading
 from shapedoctor.watch.guarding.ledger import Entry, Ledger
 from shapedoctor.watch.guarding.padding import padded
 from shapedoctor.watch.guarding.probing import probe
-from shapedoctor.watch.guarding.rules import Rules
+from shapedoctor.watch.guarding.rules import BadSample, Rules
 from shapedoctor.watch.guarding.standard import Standard
 from shapedoctor.watch.notices import say
 
@@ -95,28 +95,40 @@ class IndexedKeeper(Keeper):
         if self.rules.policy == "raise":
             self.refuse(bad, index)
         again, pad = self._read(index), self.will_pad(bad)
-        self.ledger.note(Entry(index, bad.problem, pad, lasting=not again.is_good))
-        self._keep_to_budget(index)
+        entry = Entry(index, bad.problem, pad, lasting=not again.is_good)
+        self._spot_check(entry)
         if pad:
-            return padded(bad.sample, bad.faults)
-        return again.sample if again.is_good else self._stand_in(index)
+            mended = padded(bad.sample, bad.faults)
+        else:
+            mended = again.sample if again.is_good else self._stand_in(index, bad)
+        lasting, total = self.ledger.lasting_with(entry), len(self.indices)
+        if lasting > self.rules.allowance(total) or not self.rules.budget:
+            estimate = self._drawn_bad / max(self._drawn, 1)
+            self.stop(max(lasting, 1), total, entry.problem, estimate=estimate)
+        self.ledger.note(entry)
+        return mended
 
-    def _keep_to_budget(self, index: int) -> None:
-        total = len(self.indices)
-        if self.ledger.lasting > self.rules.allowance(total) or not self.rules.budget:
-            self.stop(max(self.ledger.lasting, 1), total, self._drawn_bad / max(self._drawn, 1))
-        if index not in self._met and self.rules.budget < 1:
+    def _spot_check(self, entry: Entry) -> None:
+        if entry.index not in self._met and 0 < self.rules.budget < 1:
+            others = self._draws(~entry.index, _SPOT_CHECKS)
             self._drawn += _SPOT_CHECKS
-            self._drawn_bad += sum(not other.is_good for other in self._draws(~index, _SPOT_CHECKS))
-        self._met.add(index)
-        if self.rules.surely_exceeded(self._drawn_bad, self._drawn, total):
-            self.stop(self._drawn_bad, self._drawn)
+            self._drawn_bad += sum(not other.is_good for other in others)
+        self._met.add(entry.index)
+        if self.rules.surely_exceeded(self._drawn_bad, self._drawn, len(self.indices)):
+            self.stop(self._drawn_bad, self._drawn, entry.problem, at_random=True)
 
-    def _stand_in(self, index: int) -> Any:
+    def _stand_in(self, index: int, bad: Reading) -> Any:
         for reading in self._draws(index, _MOST_DRAWS):
             if reading.is_good:
                 return reading.sample
-        return self.stop(_MOST_DRAWS, _MOST_DRAWS)
+        message = tr(
+            "too many samples of {name} are bad for any budget: no good one was found to replace "
+            "sample {index}, where {problem}",
+            name=self.ledger.name,
+            index=index,
+            problem=bad.problem.text,
+        )
+        raise BadSample(message) from bad.error
 
     def _draws(self, seed: int, count: int) -> Iterator[Reading]:
         """The same in every worker, epoch and run, and no draw from the user's generators."""

@@ -41,9 +41,18 @@ class Keeper:
     def refuse(self, bad: Reading, index: int, worker: int | None = None) -> NoReturn:
         raise BadSample(f"{self.ledger.place(index, worker)}: {bad.problem.text}") from bad.error
 
-    def stop(self, bad: int, among: int, estimate: float = 0) -> NoReturn:
+    def stop(
+        self,
+        bad: int,
+        among: int,
+        latest: Problem | None = None,
+        *,
+        estimate: float = 0,
+        at_random: bool = False,
+    ) -> NoReturn:
         """`estimate` is the share in the whole dataset, if `bad` are only those met so far."""
         enough = min(1, ceil(200 * max(bad / among, estimate)) / 100)
+        count = f"{among:,}"
         raise BadSample(
             tr(
                 "too many samples of {name} are bad: {bad} of {among}, where the budget is "
@@ -52,9 +61,9 @@ class Keeper:
                 "is a right one, declare it with expect=(…).",
                 name=self.ledger.name,
                 bad=f"{bad:,}",
-                among=f"{among:,}",
+                among=tr("{count} drawn at random", count=count) if at_random else count,
                 budget=f"{100 * self.rules.budget:g}%",
-                problem=self.ledger.commonest_problem(),
+                problem=self.ledger.commonest_problem(latest),
                 enough=enough,
             )
         )

@@ -17,6 +17,7 @@ from shapedoctor.watch.journal import Journal
 from shapedoctor.watch.notices import say
 
 _MOST_ROWS = 5
+_Key = tuple[int | None, int]
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,17 @@ class Entry:
     worker: int | None = None
     """For a stream, whose workers each count from 0."""
 
+    @property
+    def key(self) -> _Key:
+        return self.worker, self.index
+
 
 class Ledger:
     def __init__(self, name: str, total: int, conclude: Callable[[Finding], None]) -> None:
         self.name = name
-        self.lasting = 0
+        self._lasting = 0
         self._journal = Journal[Entry]()
-        self._entries: dict[tuple[int | None, int], Entry] = {}
+        self._entries: dict[_Key, Entry] = {}
         # It runs in this process only: when the guard is collected, or after the workers end.
         arguments = self._journal, self._entries, name, total, conclude
         self.close: Callable[[], object] = Finalize(self, _close, arguments, exitpriority=-1)
@@ -69,14 +74,19 @@ class Ledger:
     def __deepcopy__(self, memo: object) -> "Ledger":
         return self
 
+    def lasting_with(self, entry: Entry) -> int:
+        """How many samples are bad for good, in all workers, once this one is counted."""
+        self._catch_up()
+        return self._lasting + (entry.lasting and entry.key not in self._entries)
+
     def note(self, entry: Entry) -> None:
         self._catch_up()
-        if (entry.worker, entry.index) not in self._entries:
+        if entry.key not in self._entries:
             self._journal.add(entry)
             self._enter(entry)
-            say(self.sentence(entry))
+            say(self._sentence(entry))
 
-    def sentence(self, entry: Entry) -> str:
+    def _sentence(self, entry: Entry) -> str:
         facts = {"place": self.place(entry.index, entry.worker), "problem": entry.problem.text}
         if entry.padded:
             return tr("padded or cropped {place}: {problem}", **facts)
@@ -92,26 +102,27 @@ class Ledger:
             worker=worker,
         )
 
-    def commonest_problem(self) -> str:
-        return Counter(e.problem.text for e in self._entries.values()).most_common(1)[0][0]
+    def commonest_problem(self, latest: Problem | None) -> str:
+        problems = (*(entry.problem for entry in self._entries.values()), latest)
+        return Counter(problem.text for problem in problems if problem).most_common(1)[0][0]
 
     def _catch_up(self) -> None:
         for entry in self._journal.news():
             self._enter(entry)
 
     def _enter(self, entry: Entry) -> None:
-        if self._entries.setdefault((entry.worker, entry.index), entry) is entry:
-            self.lasting += entry.lasting
+        if self._entries.setdefault(entry.key, entry) is entry:
+            self._lasting += entry.lasting
 
 
 def _close(
     journal: Journal[Entry],
-    known: dict[tuple[int | None, int], Entry],
+    known: dict[_Key, Entry],
     name: str,
     total: int,
     conclude: Callable[[Finding], None],
 ) -> None:
-    entries = {(entry.worker, entry.index): entry for entry in journal.news()} | known
+    entries = {entry.key: entry for entry in journal.news()} | known
     journal.remove()
     for padded in (False, True):
         if alike := [entry for entry in entries.values() if entry.padded == padded]:

@@ -46,12 +46,8 @@ class StreamKeeper(Keeper):
             if reading.is_good:
                 yield (good := sample)
                 continue
-            mended, bad = self._mend(reading, position, good), bad + 1
-            if not self.rules.budget or (
-                bad > _LONGEST_RUN and self.rules.surely_exceeded(bad, seen)
-            ):
-                self.stop(bad, seen)
-            yield mended
+            bad += 1
+            yield self._mend(reading, position, good, bad, seen)
         # One worker's part can be over the budget by luck.
         is_sure = worker_number() is None or self.rules.surely_exceeded(bad, seen)
         if bad > self.rules.allowance(seen) and is_sure:
@@ -66,10 +62,13 @@ class StreamKeeper(Keeper):
         standard = Standard(list(map(signature, readable)), self.rules.expect)
         return standard, next((s for s in readable if signature(s) == standard.usual), None)
 
-    def _mend(self, bad: Reading, position: int, good: Any) -> Any:
+    def _mend(self, bad: Reading, position: int, good: Any, met: int, seen: int) -> Any:
+        """`met` of the `seen` samples so far are bad, this one included."""
         pad, worker = self.will_pad(bad), worker_number()
         if self.rules.policy == "raise" or (good is None and not pad):
             self.refuse(bad, position, worker)
+        if not self.rules.budget or (met > _LONGEST_RUN and self.rules.surely_exceeded(met, seen)):
+            self.stop(met, seen, bad.problem)
         self.ledger.note(Entry(position, bad.problem, pad, worker=worker))
         return padded(bad.sample, bad.faults) if pad else deepcopy(good)
 
