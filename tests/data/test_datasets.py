@@ -143,6 +143,30 @@ def test_lengths_that_vary_by_design_are_neither_an_error_nor_all_clear():
     assert "collate function" in report.unchecked[0]
 
 
+@pytest.mark.parametrize("options", [{}, {"batch_size": 4}, {"expect": (25, 20)}])
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+@pytest.mark.parametrize(("total", "bad"), [(10, 3), (40, 12), (200, 25), (200, 60), (400, 14)])
+def test_a_clear_majority_makes_the_rest_bad_however_they_vary(total, bad, dtype, options):
+    odd = sorted(random.Random(0).sample(range(total), bad))
+    widths = [1 + index % 19 if index in odd else 20 for index in range(total)]
+    samples = [(window(width, dtype), np.ones(width, bool)) for width in widths]
+
+    assert summary(checked(samples, **options)) == [("collate/shape", odd)]
+
+
+def test_boxes_may_vary_though_most_images_have_one():
+    counts = random.Random(0).choices(range(1, 9), weights=(40, *[2] * 7), k=200)
+    samples = [(window(), np.ones((count, 4))) for count in counts]
+
+    assert summary(checked(samples)) == [("collate/ragged", [])]
+
+
+def test_only_the_earliest_failure_says_where_the_log_ends():
+    report = checked(planted(3000, {7: None, 8: (window(3), 1)}), batch_size=2)
+
+    assert ["its log ends" in prose(finding) for finding in report.findings] == [True, False]
+
+
 def test_a_batch_size_settles_whether_varying_lengths_are_a_fault():
     assert [(f.code, f.step) for f in checked(sentences(), batch_size=8).errors] == [
         ("collate/ragged", 1)
@@ -188,7 +212,23 @@ def test_features_and_labels_side_by_side_are_read_as_rows():
     x, y = np.ones((30, 4)), np.zeros(30, int)
 
     assert checked((x, y)).findings == checked({"x": x, "y": y}).findings == []
-    assert summary(checked((x, y[:28]))) == [("sample/raises", [28, 29])]
+    [finding] = checked((x, y[:28])).findings
+    assert finding.code == "loss/sample-count"
+    assert finding.message == "data[0] has 30 samples but data[1] has 28"
+    assert checked((x, x, y[:, None])).findings == []
+
+
+def test_a_short_tuple_of_like_arrays_is_read_as_samples():
+    assert summary(checked((window(), window(19), window()))) == [("collate/shape", [1])]
+
+
+def test_guard_is_not_offered_for_columns_which_it_cannot_wrap():
+    x = np.ones((30, 4))
+    x[3, 1] = np.nan
+
+    [finding] = checked((x, np.zeros(30))).findings
+
+    assert (finding.samples, finding.fixes) == ((3,), ())
 
 
 def test_minus_infinity_in_most_samples_is_taken_for_a_mask():

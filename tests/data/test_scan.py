@@ -6,12 +6,15 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from shapedoctor.core.options import Options
 from shapedoctor.core.stored import to_json
+from shapedoctor.data import process
 from shapedoctor.data.scan import scan
 from shapedoctor.data.sources import dataset_source
 from shapedoctor.data.values import Bounds
@@ -58,6 +61,88 @@ def test_a_dataset_that_cannot_be_pickled_is_still_read(spawning):
             self.lock = threading.Lock()
 
     assert summary(checked(Locked(planted(20, {4: None})))) == [("collate/none", [4])]
+
+
+class Waiting(list):
+    """Sample 6 waits for ever."""
+
+    def __init__(self, samples):
+        super().__init__(samples)
+        self.never = threading.Event()
+
+    def __getitem__(self, index):
+        return self.never.wait() if index == 6 else super().__getitem__(index)
+
+
+@pytest.fixture
+def threads():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        yield pool
+
+
+def test_a_hang_is_named_even_in_the_callers_own_process(spawning):
+    report = checked(Waiting(planted(20, {9: None})), timeout=0.3)
+
+    assert summary(report) == [("sample/hangs", [6]), ("collate/none", [9])]
+
+
+def test_a_dataset_whose_threads_a_fork_leaves_behind_does_not_hang(threads):
+    class Threaded(list):
+        def __getitem__(self, index):
+            read = super().__getitem__
+            return read(index) if index < 3 else threads.submit(read, index).result()
+
+    report = checked(Threaded(planted(12, {7: (window(3), 1)})), timeout=1)
+
+    assert summary(report) == [("collate/shape", [7])]
+    assert (report.checked, report.unchecked) == (["12 samples of data"], [])
+
+
+def test_a_real_wait_beside_threads_is_still_a_hang(threads):
+    assert summary(checked(Waiting(planted(20, {})), timeout=0.6)) == [("sample/hangs", [6])]
+
+
+@pytest.mark.parametrize("stuck", [1, 99])
+def test_workers_that_never_get_to_their_samples_do_not_stall_the_scan(stuck, monkeypatch):
+    started = []
+
+    def start(source):
+        started.append(source)
+        return process.Worker(source)
+
+    monkeypatch.setattr("shapedoctor.data.workers._FORK_SECONDS", 0.3)
+    monkeypatch.setattr("shapedoctor.data.workers.Worker", start)
+    monkeypatch.setattr(process, "_settle", lambda forked: time.sleep(60 * (len(started) <= stuck)))
+
+    census = scan(dataset_source(None, planted(20, {})), Options(workers=1))
+
+    assert (census.seen, census.faults, census.unchecked) == (20, {}, [])
+    assert len(started) > 1
+
+
+def test_a_program_that_a_hung_sample_started_is_ended_with_it(tmp_path):
+    class Decoding(list):
+        def __getitem__(self, index):
+            subprocess.run(["sh", "-c", "echo $$ > pid; exec sleep 60"], cwd=tmp_path, check=True)
+
+    census = scan(dataset_source(None, Decoding([0])), Options(timeout=1))
+    time.sleep(0.2)
+
+    assert [fault.code for fault in census.faults] == ["sample/hangs"]
+    state = Path("/proc", (tmp_path / "pid").read_text().strip(), "stat")
+    assert not state.exists() or ") Z " in state.read_text()
+
+
+def test_scattered_hangs_that_end_together_do_not_end_the_scan():
+    class Sleepy(list):
+        def __getitem__(self, index):
+            return time.sleep(3600) if index % 3 == 0 else window()
+
+    census = scan(dataset_source(None, Sleepy(range(18))), Options(workers=7, timeout=1))
+
+    assert [list(where) for where in census.faults.values()] == [[0, 3, 6, 9, 12, 15]]
+    assert census.unchecked == []
 
 
 def test_a_long_job_spreads_to_every_core_and_a_short_one_does_not(monkeypatch):
@@ -112,6 +197,7 @@ def test_a_dataset_that_always_crashes_is_given_up(monkeypatch):
 
     assert summary(report) == [("sample/crashes", [0, 1, 2, 3])]
     assert report.unchecked[0].startswith("996 of the 1,000 samples")
+    assert report.findings[0].details == ()  # They are not "the first 4": no other was read.
 
 
 @pytest.mark.parametrize("forks", [True, False])

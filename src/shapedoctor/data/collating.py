@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from math import inf
 
 from shapedoctor.core.findings import Sample
 from shapedoctor.core.options import Options
@@ -45,6 +44,7 @@ class Judge:
     collate: Held
     options: Options
     unchecked: list[str]
+    scan_seconds: float
 
     def __call__(self, batches: Sequence[Sequence[int]]) -> list[Signature | Fault | None]:
         """Each batch's collated signature, or its fault; None if it was not reached."""
@@ -52,7 +52,8 @@ class Judge:
         reader: DatasetSource | Replay = self.source
         if isinstance(self.source, StreamSource):
             reader = Replay(self.source.held, {index for batch in batches for index in batch})
-            options = replace(options, workers=1, timeout=inf)  # It reads up to each sample anew.
+            # The stream is read anew up to each sample, which can take as long as its scan did.
+            options = replace(options, workers=1, timeout=options.timeout + 2 * self.scan_seconds)
         census = scan(_Trials("collate_fn", reader, self.collate, batches), options)
         self.unchecked.extend(census.unchecked)
         made = {at: whole for whole, where in census.signatures.items() for at in where}

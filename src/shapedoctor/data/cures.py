@@ -13,6 +13,7 @@ from shapedoctor.core.language import tr
 from shapedoctor.core.options import Options
 from shapedoctor.core.report import Report
 from shapedoctor.data.census import Census
+from shapedoctor.data.rows import Rows
 from shapedoctor.data.scan import scan
 from shapedoctor.data.signature import Signature, signature
 from shapedoctor.data.sources import DatasetSource, StreamSource, is_a
@@ -40,7 +41,10 @@ def with_fixes(
     curable = [finding for finding in report.errors if finding.code != "collate/ragged"]
     bad = sorted({name for finding in curable for name in finding.samples if isinstance(name, int)})
     fixes: tuple[Fix, ...] = ()
-    can_guard = source.keys is None and not is_a(source.held.value, "PyDataset")
+    dataset = source.held.value
+    can_guard = source.keys is None and not (
+        isinstance(dataset, Rows) or is_a(dataset, "PyDataset")
+    )
     if bad and can_guard and len(bad) <= max(_MOST_BAD * census.seen, 1) < census.seen:
         skips = any(finding.code in _UNSEEN_BY_GUARD for finding in curable)
         settings = {"skip": report} if skips else _replacing(len(bad) / census.seen, options)

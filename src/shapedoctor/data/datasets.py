@@ -1,5 +1,6 @@
 """Checks a Python dataset or loader: every sample, then what the loader will make of them."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf
@@ -16,6 +17,7 @@ from shapedoctor.data.collating import Judge
 from shapedoctor.data.cures import Guard, with_fixes
 from shapedoctor.data.findings import Group, about, report_of
 from shapedoctor.data.loaders import Loader, keys_of, loader_of
+from shapedoctor.data.rows import Rows
 from shapedoctor.data.scan import scan
 from shapedoctor.data.signature import FieldPath, field_name, fields
 from shapedoctor.data.sources import (
@@ -93,6 +95,7 @@ def _survey(
         limit=options.limit,
         **measures,
     )
+    began = time.monotonic()
     census = scan(source, options)
     if not census.seen and not census.unchecked:
         raise CannotCheck(tr("{name} holds no samples", name=source.name))
@@ -103,7 +106,8 @@ def _survey(
     loader = live or _assumed_loader(source, census, options.batch_size)
     judge = None
     if live and live.has_own_collate:
-        judge = Judge(source, held.attribute("collate_fn"), options, census.unchecked)
+        collate, seconds = held.attribute("collate_fn"), time.monotonic() - began
+        judge = Judge(source, collate, options, census.unchecked, seconds)
     prebatched = any(is_a(source.held.value, name) for name in _BATCHED_BY_ITSELF)
     prebatched |= live is not None and not live.batches
     verdicts = Verdicts(census, options.expect, loader, judge, prebatched)
@@ -112,6 +116,8 @@ def _survey(
         groups = Forecast(loader, source, verdicts, seeded).applied(groups)
     groups.sort(key=_order_met)
     findings = [_described(group, source, census, options) for group in groups]
+    if isinstance(source.held.value, Rows):
+        findings[:0] = source.held.value.unequal(source.name)
     report = report_of(census, _whole(source), findings)
     report.unchecked += _unjudged(verdicts, source)
     return Survey(source, census, report, live)
@@ -149,7 +155,8 @@ def _described(group: Group, source: DatasetSource, census: Census, options: Opt
     finding, positions, whole = group.finding, group.positions, _whole(source)
     if not positions:
         return finding
-    if finding.code == "collate/ragged":
+    # In a scan that was cut short, the bad samples only seem to keep together.
+    if finding.code == "collate/ragged" or census.seen < len(source):
         return replace(about(finding, positions, source, census.seen), details=finding.details)
     shared = tuple(map(Detail, traits(positions, source, census, options)))
     finding = replace(finding, details=(*shared, *finding.details))

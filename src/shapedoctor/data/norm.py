@@ -18,10 +18,14 @@ from shapedoctor.data.signature import (
 )
 
 DifferenceKind = Literal["none", "structure", "type", "rank", "channels", "empty", "shape", "dtype"]
+SHAPE_KINDS = ("rank", "channels", "empty", "shape")
 
 _LISTS = ("sequence", "list")
 _VARIED = ((3, 0.5, 0), (4, 0.25, 10), (8, 0.1, 20))
 """How many lengths, and what share and number of samples unlike the commonest, mean design."""
+_VARIED_IDS = (8, 0.02, 0)
+_CLEAR_MAJORITY = 0.65
+"""A main field with one shape in this share of the samples was meant to have it in all."""
 
 
 class Difference(NamedTuple):
@@ -46,19 +50,20 @@ class Norm:
         free: bool = True,
     ) -> "Norm":
         """The majority decides each field. Unless `free`, no axis counts as varying by design."""
-        votes: dict[FieldPath, Counter[Field]] = defaultdict(Counter)
-        for whole, count in counts.items():
-            for part in parts_of(whole):
-                votes[part.path][part] += count
-        usual: dict[FieldPath, Field] = {}
-        for path, candidates in votes.items():
-            if not path or _holds(usual.get(path[:-1]), path[-1]):
-                usual[path] = _usual(candidates, free)
+        votes = _votes(counts)
+        usual = _usual_fields(votes, free)
         first = next((part for part in usual.values() if _is_data(part)), None)
         first = first or next(
             (part for part in usual.values() if part.kind not in CONTAINERS), None
         )
-        if expect is None or first is None:
+        if first is None:
+            return cls(usual)
+        if None in first.shape:
+            # Only the samples that fit vote again, since a mask is cut short with its image.
+            shape = expect or _clear_majority(votes[first.path])
+            if shape and (fitting := _having(counts, first.path, shape)):
+                usual = _usual_fields(_votes(fitting), free)
+        if expect is None:
             return cls(usual)
         return cls({**usual, first.path: first._replace(shape=expect)}, first.path)
 
@@ -84,6 +89,30 @@ class Norm:
                 yield from self._differences(child, (*path, key))
 
 
+def _votes(counts: Mapping[Signature, int]) -> dict[FieldPath, Counter[Field]]:
+    votes: dict[FieldPath, Counter[Field]] = defaultdict(Counter)
+    for whole, count in counts.items():
+        for part in parts_of(whole):
+            votes[part.path][part] += count
+    return votes
+
+
+def _usual_fields(votes: Mapping[FieldPath, Counter[Field]], free: bool) -> dict[FieldPath, Field]:
+    usual: dict[FieldPath, Field] = {}
+    for path, candidates in votes.items():
+        if not path or _holds(usual.get(path[:-1]), path[-1]):
+            usual[path] = _usual(candidates, free)
+    return usual
+
+
+def _having(counts: Mapping[Signature, int], path: FieldPath, shape: Shape) -> dict[Signature, int]:
+    return {
+        whole: count
+        for whole, count in counts.items()
+        if any((part.path, part.shape) == (path, shape) for part in parts_of(whole))
+    }
+
+
 def _is_data(field: Field) -> bool:
     """An id or a file name that comes first is not what `--expect` describes."""
     return field.kind in (*ARRAYS, "image", "list")
@@ -98,8 +127,18 @@ def _holds(parent: Field | None, key: Any) -> bool:
     return isinstance(key, int) and (not isinstance(length, int) or key < length)
 
 
-def _usual(candidates: Counter[Field], free: bool) -> Field:
-    """None and empty lists say nothing of a field's type, so they win only if there is no other."""
+def _clear_majority(candidates: Counter[Field]) -> Shape | None:
+    """Token ids have none: when truncated, and padded later, most are of the greatest length."""
+    alike = _alike(candidates)
+    example = next(iter(alike))
+    is_ids = example.kind == "list" or "input_ids" in example.path
+    [(shape, count)] = _tally(alike, lambda field: field.shape).most_common(1)
+    is_clear = count >= _CLEAR_MAJORITY * alike.total()
+    return shape if is_clear and not (is_ids and example.dtype.startswith("int")) else None
+
+
+def _alike(candidates: Counter[Field]) -> Counter[Field]:
+    """Those of the commonest kind and rank. None and empty lists win only if there is no other."""
     typed = Counter(
         {f: n for f, n in candidates.items() if f.kind != "none" and f[2:] != ((0,), "")}
     )
@@ -107,6 +146,11 @@ def _usual(candidates: Counter[Field], free: bool) -> Field:
     for part_of in (lambda field: field.kind, lambda field: len(field.shape)):
         winner = _tally(alike, part_of).most_common(1)[0][0]
         alike = Counter({field: n for field, n in alike.items() if part_of(field) == winner})
+    return alike
+
+
+def _usual(candidates: Counter[Field], free: bool) -> Field:
+    alike = _alike(candidates)
     shape: Shape = _tally(alike, lambda field: field.shape).most_common(1)[0][0]
     dtype = _tally(alike, lambda field: field.dtype).most_common(1)[0][0]
     example = next(iter(alike))
@@ -128,15 +172,10 @@ def _tally(candidates: Counter[Field], part_of: Any) -> Counter[Any]:
 def _varies(lengths: Counter[int], dtype: str) -> bool:
     """Whether so many samples differ, in so many ways, that there is no usual length."""
     others = lengths.total() - max(lengths.values())
-    share = others / lengths.total()
-    # Ids that were truncated, but not padded, are mostly of the greatest length.
-    is_ids = dtype.startswith("int") and len(lengths) >= 8 and share > 0.02
-    return (
-        any(
-            len(lengths) >= ways and share > least and others >= count
-            for ways, least, count in _VARIED
-        )
-        or is_ids
+    rules = (*_VARIED, _VARIED_IDS) if dtype.startswith("int") else _VARIED
+    return any(
+        len(lengths) >= ways and others > share * lengths.total() and others >= count
+        for ways, share, count in rules
     )
 
 

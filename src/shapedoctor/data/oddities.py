@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from shapedoctor.core.findings import Cause, Detail, Finding, Shape
 from shapedoctor.core.language import tr, trn
-from shapedoctor.data.norm import Difference, Norm
+from shapedoctor.data.norm import SHAPE_KINDS, Difference, Norm
 from shapedoctor.data.signature import (
     ARRAYS,
     Field,
@@ -40,7 +40,7 @@ def odd_finding(
     for whole, difference in members.items():
         variants[difference.found] += counts[whole]
     found = [field for field, _ in variants.most_common()]
-    declared = norm.declared == usual.path and kind in ("rank", "channels", "empty", "shape")
+    declared = norm.declared == usual.path and kind in SHAPE_KINDS
     everyone = declared and len(found) == 1 and variants.total() == sum(counts.values())
     shapes = tuple(dict.fromkeys(field.shape for field in (usual, *found)))
     cause = None if everyone else _likely_cause(kind, usual, found)
@@ -95,9 +95,9 @@ def _text(field: Field, kind: str) -> str:
         return trn("{count} item", "{count} items", field.shape[0])
     if kind == "dtype":
         return field.dtype
-    if kind == "shape" and len(field.shape) == 1 and field.shape[0] is not None:
+    if kind in ("shape", "empty") and len(field.shape) == 1 and field.shape[0] is not None:
         return tr("{length} long", length=field.shape[0])
-    if kind in ("rank", "channels", "empty", "shape") and field.kind in ARRAYS:
+    if kind in SHAPE_KINDS and field.kind in ARRAYS:
         return field_text(field).removesuffix(f" {field.dtype}")
     return field_text(field)
 

@@ -63,12 +63,12 @@ def shared_folder(positions: Positions, total: int, name_of: Callable[[int], Sam
     name = folder[:-1]
     if inside == len(positions):
         return tr("They are all of the samples under {folder}.", folder=name)
-    if unlikely(inside / total, len(positions)):
+    if _unlikely(inside / total, len(positions)):
         return tr("They are all under {folder}.", folder=name)
     return None
 
 
-def unlikely(share: float, count: int) -> bool:
+def _unlikely(share: float, count: int) -> bool:
     """Whether `count` samples would seldom all fall in one part of that size by chance."""
     return bool(share ** (count - 1) < 0.26)
 
@@ -87,7 +87,7 @@ def _shared_suffix(
     if suffixes or not suffix:
         return None
     alike = sum(str(name_of(position)).endswith(suffix) for position in range(total))
-    if unlikely(alike / total, len(positions)):
+    if _unlikely(alike / total, len(positions)):
         return tr("They are all {suffix} files.", suffix=suffix)
     return None
 

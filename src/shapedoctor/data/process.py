@@ -25,6 +25,9 @@ from shapedoctor.data.census import Census
 from shapedoctor.data.reading import Source, read_stretch
 
 _NOT_READING = -1
+_LONGEST_TICK_SECONDS = 1.0
+"""After a longer gap between two looks, the job was suspended, and its worker with it."""
+_WATCH_SECONDS = 0.25
 _STARTING = threading.RLock()
 """Reentrant, because a forked worker is born holding it and may start workers itself."""
 
@@ -74,19 +77,23 @@ class Worker:
             "spawn" if isinstance(source, Parcel) else "fork"
         )
         self.connection, theirs = context.Pipe()
-        self._cursor = context.RawArray("q", [_NOT_READING])
+        self._cursor = context.RawArray("q", [_NOT_READING, False])
         self._process = context.Process(target=_serve, args=(source, theirs, self._cursor))
         with _free_to_start(hide_main=isinstance(source, Parcel)):
             self._process.start()
         theirs.close()
-        self._last_move = _NOT_READING, time.monotonic()
+        self._last_look, self._stalled = (_NOT_READING, time.monotonic()), 0.0
 
     @property
     def position(self) -> int:
         return int(self._cursor[0])
 
+    @property
+    def awaits_a_thread(self) -> bool:
+        return bool(self._cursor[1])
+
     def send(self, stretch: range) -> None:
-        self._cursor[0] = _NOT_READING
+        self._cursor[0], self._stalled = _NOT_READING, 0.0
         with suppress(OSError):  # If it has died, `receive` will say so.
             self.connection.send(stretch)
 
@@ -104,18 +111,33 @@ class Worker:
         return bool(self._process.is_alive())
 
     def stalled_for(self) -> float:
-        """Seconds spent on the present sample. Building the dataset is not timed."""
-        position, now = self.position, time.monotonic()
-        if position == _NOT_READING or position != self._last_move[0]:
-            self._last_move = position, now
-        return now - self._last_move[1]
+        """Seconds spent on the present sample, or on getting to the first."""
+        (before, then), self._last_look = self._last_look, (self.position, time.monotonic())
+        position, now = self._last_look
+        tick = min(now - then, _LONGEST_TICK_SECONDS)
+        self._stalled = self._stalled + tick if position == before else 0.0
+        return self._stalled
 
     def stop(self) -> int:
         """Returns the exit code."""
+        # A decoder that it started would outlive the check, and hold its output open.
+        started = _descendants(self._process.pid) if self.is_alive() else []
         self._process.kill()
+        for pid in started:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
         self._process.join()
         self.connection.close()
         return int(self._process.exitcode)
+
+
+def _descendants(pid: int) -> list[int]:
+    """Only Linux lists them."""
+    children: list[int] = []
+    with suppress(OSError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += map(int, listing.read_text().split())
+    return [each for child in children for each in (child, *_descendants(child))]
 
 
 @contextmanager
@@ -136,6 +158,7 @@ def _free_to_start(hide_main: bool) -> Iterator[None]:
 
 def _serve(given: Source | Parcel, connection: Any, shared: Any) -> None:
     _settle(forked=not isinstance(given, Parcel))
+    threading.Thread(target=_keep_watch, args=(threading.get_ident(), shared), daemon=True).start()
     try:
         source = given.open() if isinstance(given, Parcel) else given
     except (Exception, SystemExit) as error:
@@ -158,16 +181,18 @@ def _settle(forked: bool) -> None:
     faulthandler.disable()
     os.dup2(2, 1)  # The report has stdout to itself.
     sys.stdout = sys.stderr
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     if forked:
         gc.freeze()  # A collection would touch, and so copy, every page of the parent.
         _own_open_files()
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _keep_watch(reader: int, shared: Any) -> None:
+    """Show whether the reading thread is waiting for another, and end when the parent does."""
+    parent: Any = multiprocessing.parent_process()
+    while parent.is_alive():
+        shared[1] = sys._current_frames()[reader].f_code.co_filename == threading.__file__
+        parent.join(_WATCH_SECONDS)
+    os._exit(1)
 
 
 def _own_open_files() -> None:

@@ -43,6 +43,10 @@ class Exhausted(Exception):
     """A stream has no more samples."""
 
 
+class Stalled(BaseException):
+    """Ends a read that hangs. It holds the fault, and passes the dataset's `except Exception`."""
+
+
 def read_stretch(source: Source, stretch: range, cursor: MutableSequence[int]) -> Census:
     """`cursor[0]` tells the parent which sample is being read, should this process never answer."""
     census, examine = Census(seen=len(stretch)), source.examine
@@ -56,9 +60,16 @@ def read_stretch(source: Source, stretch: range, cursor: MutableSequence[int]) -
             break
         except CannotCheck:
             raise
+        except Stalled as stalled:
+            census.fault(index, stalled.args[0])
         except (Exception, SystemExit) as error:
             census.fault(index, raised(error))
     return census
+
+
+def hang(timeout: float) -> Fault:
+    problem = tr("reading takes more than {seconds} s (see --timeout)", seconds=f"{timeout:g}")
+    return Fault("sample/hangs", problem)
 
 
 def raised(error: BaseException) -> Fault:

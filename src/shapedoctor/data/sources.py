@@ -12,13 +12,13 @@ from shapedoctor.core.targets import Target
 from shapedoctor.core.usercode import Recipe, prints_to_stderr
 from shapedoctor.data.census import Census
 from shapedoctor.data.reading import Exhausted, Stream
-from shapedoctor.data.signature import ARRAYS, FieldPath, Signature, signature
+from shapedoctor.data.rows import rows_of
+from shapedoctor.data.signature import FieldPath, Signature, signature
 from shapedoctor.data.values import Bounds, Screen, measure, screens, value_faults
 
 DEFAULT_LIMIT = 1_000_000
 """Samples read from an iterable dataset that does not state its length."""
 
-_MOST_COLUMNS = 4
 _MOST_SCREENS = 4096
 _MOST_ERRORS_IN_A_ROW = 100
 
@@ -91,7 +91,7 @@ class DatasetSource:
             tests = self._screens[whole] = screens(whole)
         for path, passes in tests:
             value = sample
-            for key in path:
+            for key in path:  # `value_at` and `count` are written out: this runs for every sample.
                 value = value[key]
             if not passes(value):
                 for fault in value_faults(value, path):
@@ -157,7 +157,8 @@ def dataset_source(
     limit: int | None = None,
 ) -> DatasetSource:
     held = dataset if isinstance(dataset, Held) else Held(dataset)
-    held = _by_row(held)
+    if (rows := rows_of(held.value)) is not None:
+        held = Held(rows)
     name, value = target.name if target else type(held.value).__name__, held.value
     measures: dict[str, Any] = {"ranges": ranges, "bounds": bounds or {}}
     if not is_stream(value):
@@ -175,37 +176,6 @@ def dataset_source(
     return StreamSource(
         name, held, length, limit=limit or max(DEFAULT_LIMIT, length + 1), **measures
     )
-
-
-def _by_row(held: Held) -> Held:
-    """Tables and Keras's `(x, y)` are indexed by column, but their samples are rows."""
-    value = held.value
-    if is_a(value, "DataFrame"):
-        return Held(value.to_dict("records"))
-    if is_a(value, "Series"):
-        return Held(list(value))
-    if not (isinstance(value, tuple | dict) and 1 < len(value) <= _MOST_COLUMNS):
-        return held
-    columns = list(value.values() if isinstance(value, dict) else value)
-    if not all(signature(column)[0] in ARRAYS and len(column.shape) for column in columns):
-        return held
-    ranks = {len(column.shape) for column in columns}
-    return Held(_Rows(value)) if isinstance(value, tuple) or len(ranks) > 1 else held
-
-
-@dataclass
-class _Rows:
-    columns: Any
-
-    def __len__(self) -> int:
-        return max(
-            map(len, self.columns.values() if isinstance(self.columns, dict) else self.columns)
-        )
-
-    def __getitem__(self, index: int) -> Any:
-        if isinstance(self.columns, dict):
-            return {name: column[index] for name, column in self.columns.items()}
-        return tuple(column[index] for column in self.columns)
 
 
 def _length(name: str, dataset: Any) -> int:

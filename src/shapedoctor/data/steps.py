@@ -32,7 +32,11 @@ class Forecast:
         """Each group with its step or its odds; raggedness that no batch meets is dropped."""
         found = list(self._predicted(groups))
         first = min((group.finding.step for group in found if group.finding.step), default=0)
-        return [_noted(g, self._reason()) if g.finding.step == first else g for g in found]
+        if not first:
+            return found
+        earliest = next(group for group in found if group.finding.step == first)
+        why = self._assumption(), self._last_line(first), self._reason()
+        return [_noted(group, *why) if group is earliest else group for group in found]
 
     def _predicted(self, groups: Iterable[Group]) -> Iterator[Group]:
         for group in groups:
@@ -137,7 +141,7 @@ class Forecast:
             sample=_number(self.source.sample(position)),
         )
         group = replace(group, finding=replace(group.finding, step=step))
-        return _noted(group, self._assumption(), when, self._last_line(step))
+        return _noted(group, when)
 
     def _steps(self) -> int:
         if self.loader.live is not None and not isinstance(self.source, StreamSource):
@@ -146,10 +150,10 @@ class Forecast:
         return self._total // size if self.loader.drop_last else ceil(self._total / size)
 
     def _surviving(self, group: Group) -> Iterator[Group]:
+        """What becomes of a group on which no batch of the first epoch fails."""
         loader, finding = self.loader, group.finding
         never_mixes = loader.has_own_batch_sampler or self._repeats is Repeats.UNSHUFFLED
         never_mixes |= loader.batch_size == 1
-        declared = self.verdicts.norm.declared is not None
         if finding.code == "collate/ragged" and never_mixes and not self.verdicts.census.unchecked:
             return
         if finding.code in _STILL_WRONG_ALONE:
@@ -158,10 +162,8 @@ class Forecast:
             later = tr("No batch of the first epoch fails on them, but another order can.")
             yield _noted(group, self._assumption(), later)
         else:
-            harmless = loader.live is not None and not declared
-            group = (
-                replace(group, finding=replace(finding, severity="warning")) if harmless else group
-            )
+            if loader.live is not None and self.verdicts.norm.declared is None:
+                group = replace(group, finding=replace(finding, severity="warning"))
             yield _noted(
                 group, tr("No batch mixes them with the rest, so they reach the model as they are.")
             )

@@ -10,12 +10,11 @@ from shapedoctor.data.census import Census, Fault, Positions
 from shapedoctor.data.collating import Judge, collates
 from shapedoctor.data.findings import Group, fault_groups, odd_groups
 from shapedoctor.data.loaders import Loader
-from shapedoctor.data.norm import Difference, Norm
+from shapedoctor.data.norm import SHAPE_KINDS, Difference, Norm
 from shapedoctor.data.oddities import ragged_finding
 from shapedoctor.data.patterns import repeating
 from shapedoctor.data.signature import Field, Signature, field_name, field_text, fields
 
-_SHAPE_KINDS = ("rank", "channels", "empty", "shape")
 _CLUSTER = 4
 _MOST_PICKY_SHARE = 0.25
 """A collate function that rejects more of a ragged dataset than this does not pad at all."""
@@ -152,7 +151,7 @@ class Verdicts:
         return [self._group(Finding("collate/rejected", message), rest)]
 
     def _declared(self, found: Difference) -> bool:
-        return found.usual.path == self.norm.declared and found.kind in _SHAPE_KINDS
+        return found.usual.path == self.norm.declared and found.kind in SHAPE_KINDS
 
     def _empty(self, taken: set[Signature]) -> list[Group]:
         """Only in the first field: an image with no boxes is normal, and no image is not."""

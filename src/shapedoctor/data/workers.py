@@ -6,22 +6,26 @@ worker shows its position in shared memory, and the parent reads it when the wor
 
 import os
 import signal
+import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from multiprocessing.connection import wait
 
 from shapedoctor.core.language import tr
-from shapedoctor.core.usercode import prints_to_stderr
 from shapedoctor.data.census import Census, Fault
+from shapedoctor.data.here import can_interrupt, pieces_here
 from shapedoctor.data.process import CannotStart, Parcel, Worker, can_fork
-from shapedoctor.data.randomness import kept_random_state
-from shapedoctor.data.reading import Piece, Source, Stream, read_stretch
+from shapedoctor.data.reading import Piece, Source, Stream, hang
 
 MOST_IN_A_ROW = {"sample/hangs": 5, "sample/crashes": 100}
-"""After this many with no sample read between them, the fault is not the samples'."""
+"""After this many for each worker, with no sample read between, the fault is not the samples'."""
 
 _POLL_SECONDS = 0.1
+_FORK_SECONDS, _FORK_TRIES = 10.0, 3
+"""A fork now and then copies a lock that another thread holds, and never gets to its samples."""
+_SPAWN_SECONDS = 600.0
+"""For a fresh interpreter to build the dataset."""
 _WORTH_FORKING_SECONDS = 0.5
 _WORTH_SPAWNING_SECONDS = 15.0
 
@@ -33,14 +37,17 @@ class GaveUp(Exception):
 def local_pieces(
     source: Source, stretches: Sequence[range], workers: int | None, timeout: float
 ) -> Generator[Piece, None, None]:
+    given = set()
     try:
         with closing(Pool(source if can_fork() else Parcel.of(source), timeout)) as pool:
             if isinstance(source, Stream):
                 yield from _followed(pool, iter(stretches))
-            else:
-                yield from pool.read(iter(stretches), workers, len(source))
+                return
+            for start, census in pool.read(iter(stretches), workers, len(source)):
+                given.add(start)
+                yield start, census
     except CannotStart:
-        yield from _read_here(source, stretches)
+        yield from _read_here(source, [s for s in stretches if s.start not in given], timeout)
 
 
 class Pool:
@@ -49,7 +56,8 @@ class Pool:
         self._idle: list[Worker] = []
         self._busy: dict[Worker, range] = {}
         self._lost_in_a_row = 0
-        self._has_read = False
+        self._false_starts = 0
+        self._has_read = self._has_lost = False
 
     def read(
         self, stretches: Iterator[range], workers: int | None, total: int = 0
@@ -72,7 +80,7 @@ class Pool:
                 census = _census_of(index, outcome) if isinstance(outcome, Fault) else outcome
                 done += census.seen
                 yield index, census
-                self._count_losses(outcome)
+                self._count_losses(outcome, size)
             if (
                 workers is None
                 and size == 1
@@ -94,13 +102,17 @@ class Pool:
                 self._idle.append(worker)
                 del self._busy[worker]
                 yield stretch, stretch.start, census
-            elif answered or not worker.is_alive() or worker.stalled_for() > self._timeout:
-                fault = _hang(self._timeout) if not answered and worker.is_alive() else None
+            elif answered or not worker.is_alive() or self._is_stuck(worker):
+                hung = not answered and worker.is_alive()
                 exit_code = worker.stop()
                 del self._busy[worker]
                 if worker.position not in stretch:
-                    raise self._broken(_ending(exit_code))
-                yield stretch, worker.position, fault or _crash(exit_code)
+                    self._start_again(stretch, hung, exit_code)
+                    continue
+                if hung and self._lacks_threads(worker):
+                    raise CannotStart
+                self._has_lost = True
+                yield stretch, worker.position, hang(self._timeout) if hung else _crash(exit_code)
 
     def close(self) -> None:
         for worker in (*self._idle, *self._busy):
@@ -115,15 +127,36 @@ class Pool:
         self._has_read |= census is not None
         return census
 
+    def _is_stuck(self, worker: Worker) -> bool:
+        to_start = _SPAWN_SECONDS if isinstance(self._source, Parcel) else _FORK_SECONDS
+        is_reading = worker.position in self._busy[worker]
+        return worker.stalled_for() > (self._timeout if is_reading else to_start)
+
+    def _start_again(self, stretch: range, hung: bool, exit_code: int) -> None:
+        self._false_starts += 1
+        if not hung or isinstance(self._source, Parcel) or self._false_starts >= _FORK_TRIES:
+            raise self._broken(_ending(exit_code))
+        self.start(stretch)
+
+    def _lacks_threads(self, worker: Worker) -> bool:
+        """A fork leaves a dataset's threads behind. Then a sample hangs there, but not here."""
+        source, at = self._source, worker.position
+        if isinstance(source, Parcel | Stream) or self._has_lost or not worker.awaits_a_thread:
+            return False
+        if threading.active_count() == 1 or not can_interrupt():
+            return False
+        [(_, census)] = pieces_here(source, [range(at, at + 1)], self._timeout)
+        return hang(self._timeout) not in census.faults
+
     def _broken(self, why: str) -> Exception:
-        if self._has_read or self._lost_in_a_row:
+        if self._has_read or self._has_lost:
             return GaveUp(tr("a worker process failed between samples ({why})", why=why))
         return CannotStart(why)
 
-    def _count_losses(self, outcome: Census | Fault) -> None:
+    def _count_losses(self, outcome: Census | Fault, workers: int) -> None:
         self._lost_in_a_row = self._lost_in_a_row + 1 if isinstance(outcome, Fault) else 0
-        if isinstance(outcome, Fault) and self._lost_in_a_row >= MOST_IN_A_ROW[outcome.code]:
-            raise GaveUp(tr("{count} samples in a row hung or crashed", count=self._lost_in_a_row))
+        if isinstance(outcome, Fault):
+            _give_up_after(self._lost_in_a_row, MOST_IN_A_ROW[outcome.code] * workers)
 
     def _is_long(self, elapsed: float, done: int, total: int) -> bool:
         worth = (
@@ -160,25 +193,24 @@ def _outcome(pool: Pool, stretch: range) -> tuple[int, Census | Fault]:
             return index, outcome
 
 
-def _read_here(source: Source, stretches: Sequence[range]) -> Iterator[Piece]:
-    """The last resort, for a source that no other process can be given."""
-    for stretch in stretches:
-        with kept_random_state(), prints_to_stderr():
-            census = read_stretch(source, stretch, [0])
-        yield stretch.start, census
-        if census.seen < len(stretch):
-            return
+def _read_here(source: Source, stretches: Sequence[range], timeout: float) -> Iterator[Piece]:
+    hangs = 0
+    for start, census in pieces_here(source, stretches, timeout):
+        yield start, census
+        hung = len(census.faults.get(hang(timeout), ()))
+        hangs = hangs + hung if hung == census.seen else 0
+        _give_up_after(hangs, MOST_IN_A_ROW["sample/hangs"])
+
+
+def _give_up_after(in_a_row: int, most: int) -> None:
+    if in_a_row >= most:
+        raise GaveUp(tr("{count} samples in a row hung or crashed", count=in_a_row))
 
 
 def _census_of(index: int, fault: Fault) -> Census:
     census = Census(seen=1)
     census.fault(index, fault)
     return census
-
-
-def _hang(timeout: float) -> Fault:
-    problem = tr("reading takes more than {seconds} s (see --timeout)", seconds=f"{timeout:g}")
-    return Fault("sample/hangs", problem)
 
 
 def _crash(exit_code: int) -> Fault:
