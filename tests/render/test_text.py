@@ -66,7 +66,7 @@ def test_names_cannot_drive_the_terminal():
 
 def test_a_partial_check_is_no_all_clear():
     text = render_text(Report(checked=["3 layers"], unchecked=["odd: no rule"]))
-    assert text == "not checked: odd: no rule\nNo errors found in 3 layers.\n"
+    assert text == "not checked: odd: no rule\nPartly checked; no errors in 3 layers.\n"
 
 
 def test_columns_line_up_with_chinese_names():

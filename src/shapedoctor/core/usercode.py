@@ -17,16 +17,9 @@ from typing import Any
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.frames import error_text, user_line
 from shapedoctor.core.language import tr
+from shapedoctor.core.unguarded import before_training
 
 _SPEC = re.compile(r"(?P<home>.+?\.py|[\w.]+):(?P<name>[^\W\d][\w.]*)(?P<call>\(.*\))?", re.DOTALL)
-_TRAINING_CALLS = {
-    "fit",
-    "backward",
-    "minimize",
-    "train_batch",
-    "train_minibatch",
-    "train_on_batch",
-}
 
 
 @dataclass(frozen=True)
@@ -121,7 +114,7 @@ class Recipe:
         if not path.is_file():
             raise CannotCheck(tr("{path}: no such file or folder", path=self.home))
         tree = ast.parse(path.read_bytes() if source is None else source, str(path))
-        tree.body = _before_training(tree.body, self.name.partition(".")[0])
+        tree.body = before_training(tree.body, self.name.partition(".")[0])
         module = _module_for(path)
         argv, sys.argv = sys.argv, [self.home]  # A script may parse its arguments on import.
         try:
@@ -164,23 +157,3 @@ def _module_for(path: Path) -> ModuleType:
 def _search_first(folder: Path) -> None:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
-
-
-def _before_training(body: list[ast.stmt], name: str) -> list[ast.stmt]:
-    """A script with no main guard runs only until it has `name` and would start to train."""
-    training, defined = set(_TRAINING_CALLS), False
-    for position, statement in enumerate(body):
-        inside = list(ast.walk(statement))
-        calls = (node.func for node in inside if isinstance(node, ast.Call))
-        trains = any(getattr(f, "attr", getattr(f, "id", None)) in training for f in calls)
-        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-            defined |= statement.name == name
-            if trains and isinstance(statement, ast.FunctionDef):
-                training.add(statement.name)
-        elif trains and defined:
-            later = body[position:]
-            definitions = [s for s in later if isinstance(s, ast.FunctionDef | ast.ClassDef)]
-            return [*body[:position], *definitions]
-        else:
-            defined |= any(isinstance(node, ast.Name) and node.id == name for node in inside)
-    return body

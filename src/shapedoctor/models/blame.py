@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from math import inf, log
 
 from shapedoctor.models.dims import Dim, Knob, Role, history
@@ -90,10 +91,8 @@ class Blame:
             cures += self._tried(pairs, fault, near, apart)
         cures = _best_first(cures)
         cures = [self._with_size_evidence(cure, rank) for rank, cure in enumerate(cures)]
-        proposals = zip(
-            fault.proposals() if fault.proposals else (), range(_MOST_PROPOSALS), strict=False
-        )
-        cures += [Cure(proposal.plausibility, proposal=proposal) for proposal, _ in proposals]
+        proposals = islice(fault.proposals() if fault.proposals else (), _MOST_PROPOSALS)
+        cures += [Cure(p.plausibility, proposal=p) for p in proposals]
         return _best_first(cures)
 
     def across_twins(self, cure: Cure) -> Cure | None:
@@ -146,6 +145,8 @@ class Blame:
         """The true cure holds at other input sizes too; a coincidence does not."""
         if not self.graph.image_knobs:
             return cure
+        if cure.faults_left and not self._as_it_is.passing:
+            return replace(cure, score=cure.score - 1)  # Another fault fails every size.
         untested = cure.changes_input or rank >= _MOST_SIZE_TESTS
         trials = self._as_it_is if untested else self._at_other_sizes(cure.changes)
         safe = self._is_safe(trials)

@@ -138,9 +138,12 @@ def _rerun(
 
 
 def _hides_nothing(attempt: Attempt, start: Attempt) -> bool:
-    """An edit must not end a fault by making shapes unknown."""
+    """An edit must not end a fault by making shapes unknown, or a map too small to use."""
     fault = start.errors[0]
     after = attempt.graphs[start.graphs.index(fault.node.graph)]
+    doubts = (warning for warning in after.faults if warning.code.startswith("too-small"))
+    if any(warning.node.name == fault.node.name for warning in doubts):
+        return False
     if len(after.unchecked) <= len(fault.node.graph.unchecked):
         return True
     same = (node for node in after.nodes if node.name == fault.node.name)

@@ -141,7 +141,7 @@ class Pen:
         counts = Counter(finding.severity for finding in report.findings)
         tally = [trn("{count} error", "{count} errors", counts["error"])]
         if not counts["error"]:
-            tally = [tr("No errors found") if report.unchecked else tr("No errors")]
+            tally = [tr("Partly checked; no errors") if report.unchecked else tr("No errors")]
         if counts["warning"]:
             tally.append(trn("{count} warning", "{count} warnings", counts["warning"]))
         style = "error" if counts["error"] else "warning" if report.unchecked else "good"
