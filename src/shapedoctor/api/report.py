@@ -9,6 +9,8 @@ from shapedoctor.render.text import render_text
 
 @dataclass(repr=False)
 class Report(core.Report):
+    """The result of `check`, `fix` or `explain`. Print it, or read `findings`."""
+
     status: int | None = None
     """The exit code of a command with a rule of its own."""
     diff: list[str] = field(default_factory=list)

@@ -36,7 +36,7 @@ def _parse(words: list[str]) -> Namespace:
         for flag, value in pairwise(words):
             if flag == "--lang" and value in LANGUAGES:
                 set_language(value)
-    parser = build_parser()
+    parser = build_parser(words[0] if words else "")
     args, extra = parser.parse_known_args(words)
     # argparse takes targets only in one run; users also put them after the options.
     if extra and (not hasattr(args, "targets") or any(word.startswith("-") for word in extra)):

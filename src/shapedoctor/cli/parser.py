@@ -22,7 +22,8 @@ class _Parser(argparse.ArgumentParser):
         )
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(first_word: str) -> argparse.ArgumentParser:
+    """Only the command named is built, if one is: all of them take longer than some checks."""
     parser = _Parser(
         prog="shapedoctor",
         description=tr("Find shape faults before training, name the cause and prove a repair."),
@@ -33,63 +34,87 @@ def build_parser() -> argparse.ArgumentParser:
     _language(parser)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    table = {
+        "check": (_check, tr("find every fault in models and data")),
+        "fix": (_fix, tr("show the best verified repair, or apply it")),
+        "explain": (_explain, tr("diagnose a crash log")),
+        "run": (_run, tr("run a training script, unchanged, under watch")),
+        "shapes": (_listing, tr("list each layer's output shapes and parameter count")),
+        "sizes": (_sizes, tr("find which square input sizes work, and the rule")),
+        "convert": (_convert, tr("write a correct CTF file from images")),
+        "completion": (_completion, tr("print a shell completion script")),
+    }
+    for name in [first_word] if first_word in table.keys() - {"completion"} else table:
+        fill, summary = table[name]
+        fill(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+    return parser
 
-    target = tr("a file, a folder, or FILE.py:name for a dataset, loader or model (which runs it)")
-    check = command("check", tr("find every fault in models and data"))
-    _path(check, "targets", nargs="+", metavar="TARGET", help=target)
-    _all_options(check)
-    _reporting(check).add_argument(
+
+def _check(parser: argparse.ArgumentParser) -> None:
+    _targets(parser, nargs="+")
+    _all_options(parser)
+    _reporting(parser).add_argument(
         "--allow-unchecked",
         action="store_true",
         help=tr("exit 0, not 2, if no error was found but a part could not be checked"),
     )
 
-    fix = command("fix", tr("show the best verified repair, or apply it"))
-    _path(fix, "targets", nargs="+", metavar="TARGET", help=target)
-    fix.add_argument("--write", action="store_true", help=tr("edit the model's file in place"))
-    fix.add_argument("--pick", type=int, metavar="N", help=tr("use fix N as `check` lists it"))
-    _path(fix, "--output", dest="copy", metavar="PATH", help=tr("write a repaired copy"))
-    _all_options(fix)
-    _image_options(fix)
-    _reporting(fix, output=False)
 
-    explain = command("explain", tr("diagnose a crash log"))
-    _path(explain, "log", metavar="LOG", help=tr("the log, or - for standard input"))
-    _path(explain, "targets", nargs="*", default=[], metavar="TARGET", help=target)
-    _all_options(explain)
-    _reporting(explain)
+def _fix(parser: argparse.ArgumentParser) -> None:
+    _targets(parser, nargs="+")
+    parser.add_argument("--write", action="store_true", help=tr("edit the model's file in place"))
+    parser.add_argument("--pick", type=int, metavar="N", help=tr("use fix N as `check` lists it"))
+    _path(parser, "--output", dest="copy", metavar="PATH", help=tr("write a repaired copy"))
+    _all_options(parser)
+    _image_options(parser)
+    _reporting(parser, output=False)
 
-    run = command("run", tr("run a training script, unchanged, under watch"))
-    run.add_argument("--preflight", action="store_true", help=tr("check its loaders, then stop"))
-    run.add_argument("--skip-bad", action="store_true", help=tr("train on past bad samples"))
-    run.add_argument("-m", dest="module", action="store_true", help=tr("SCRIPT is a module"))
-    _path(run, "script", nargs=argparse.REMAINDER, metavar="SCRIPT", help=tr("and its arguments"))
-    _data_options(run)
-    _reporting(run)
 
-    shapes = command("shapes", tr("list each layer's output shapes and parameter count"))
-    sizes = command("sizes", tr("find which square input sizes work, and the rule"))
-    sizes.add_argument(
-        "--range", default="16:256", metavar="A:B", help=tr("both ends included (default 16:256)")
-    )
-    for listing in (shapes, sizes):
-        _path(listing, "model", metavar="MODEL", help=tr("a model file, or FILE.py:name"))
-        _model_options(listing)
-        _reporting(listing, formats=("text", "json"), findings=False)
+def _explain(parser: argparse.ArgumentParser) -> None:
+    _path(parser, "log", metavar="LOG", help=tr("the log, or - for standard input"))
+    _targets(parser, nargs="*", default=[])
+    _all_options(parser)
+    _reporting(parser)
 
-    convert = command("convert", tr("write a correct CTF file from images"))
-    _path(convert, "images", metavar="IMAGES", help=tr("class folders, or a list file"))
-    _path(convert, "ctf", metavar="OUT.ctf", help=tr("the file to write"))
-    _image_options(convert).add_argument(
+
+def _run(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--preflight", action="store_true", help=tr("check its loaders, then stop"))
+    add("--skip-bad", action="store_true", help=tr("train on past bad samples"))
+    add("-m", dest="module", action="store_true", help=tr("SCRIPT is a module"))
+    _path(parser, "script", nargs="...", metavar="SCRIPT", help=tr("and its arguments"))
+    _data_options(parser)
+    _reporting(parser)
+
+
+def _listing(parser: argparse.ArgumentParser) -> None:
+    _path(parser, "model", metavar="MODEL", help=tr("a model file, or FILE.py:name"))
+    _model_options(parser)
+    _reporting(parser, formats=("text", "json"), findings=False)
+
+
+def _sizes(parser: argparse.ArgumentParser) -> None:
+    summary = tr("both ends included (default 16:256)")
+    parser.add_argument("--range", default="16:256", metavar="A:B", help=summary)
+    _listing(parser)
+
+
+def _convert(parser: argparse.ArgumentParser) -> None:
+    _path(parser, "images", metavar="IMAGES", help=tr("class folders, or a list file"))
+    _path(parser, "ctf", metavar="OUT.ctf", help=tr("the file to write"))
+    _image_options(parser).add_argument(
         "--sparse-labels", action="store_true", default=None, help=tr("write 3:1, not one-hot")
     )
-    _reporting(convert)
+    _reporting(parser)
 
-    completion = command("completion", tr("print a shell completion script"))
-    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
-    return parser
+
+def _completion(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+
+
+def _targets(parser: argparse.ArgumentParser, **how: Any) -> None:
+    summary = tr("a file, a folder, or FILE.py:name for a dataset, loader or model (which runs it)")
+    _path(parser, "targets", metavar="TARGET", help=summary, **how)
 
 
 def _all_options(parser: argparse.ArgumentParser) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from shapedoctor.core.findings import Sample, Shape
 
 
-@dataclass(frozen=True, slots=True)
-class LayerShapes:
+class LayerShapes(NamedTuple):
     name: str
     type: str
     outputs: Mapping[str, Shape | None]
@@ -17,8 +17,7 @@ class LayerShapes:
     """The position of the layer that made each input, and its shape."""
 
 
-@dataclass(frozen=True, slots=True)
-class WorkingSizes:
+class WorkingSizes(NamedTuple):
     """Which square input sizes from `first` to `last` work."""
 
     first: int
@@ -30,8 +29,10 @@ class WorkingSizes:
     unchecked: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ModelExhibit:
+    """Layers are named by their position in `layers`."""
+
     name: str
     layers: tuple[LayerShapes, ...]
     failing: tuple[int, ...] = ()
@@ -42,16 +43,17 @@ class ModelExhibit:
     """Called only by a format that shows them, since a traced model runs once per size."""
 
 
-@dataclass(frozen=True, slots=True)
-class Thumbnail:
+class Thumbnail(NamedTuple):
     sample: Sample
     caption: str
     png: bytes
     odd: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class DataExhibit:
+    """A census, as far as it can be drawn."""
+
     name: str
     total: int
     """How many samples the source holds; a skip list is valid only for this many."""

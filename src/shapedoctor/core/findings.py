@@ -17,7 +17,7 @@ FAMILIES = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Location:
     """Lines and columns count from 1."""
 
@@ -28,7 +28,7 @@ class Location:
     column: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cause:
     """A suspect."""
 
@@ -36,7 +36,7 @@ class Cause:
     at: Location = Location()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Detail:
     """One paragraph of the explanation: a sentence, then a table or lines to paste, if any."""
 
@@ -45,7 +45,7 @@ class Detail:
     code: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Edit:
     """Replaces `old`, which starts at `line` and `column`, with `new`.
 
@@ -61,7 +61,7 @@ class Edit:
     """The rest of the line, before and after `old`; for display only."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Fix:
     """`verified` is true only if the target was checked again with the repair, and passed."""
 
@@ -76,7 +76,7 @@ class Fix:
     """A command or lines to paste, for a repair that is no edit."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finding:
     """One cause, however many victims: `count` says how many, and `samples` names them."""
 

@@ -11,6 +11,8 @@ Inputs = Mapping[str, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Options:
+    """Made by `api.settings`, which also checks the values."""
+
     # Models
     inputs: Inputs = field(default_factory=dict)
     layer_outputs: Inputs = field(default_factory=dict)

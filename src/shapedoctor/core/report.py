@@ -9,6 +9,8 @@ from shapedoctor.core.findings import Detail, Finding
 
 @dataclass
 class Report:
+    """Findings, and how much of the job stands behind them."""
+
     findings: list[Finding] = field(default_factory=list)
     """In the order in which the framework would meet them."""
     checked: list[str] = field(default_factory=list)

@@ -59,8 +59,10 @@ class Model(Protocol):
         """
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Tensor:
+    """One output of a node."""
+
     name: str
     dims: Dims | None
     """None where even the rank is unknown."""
@@ -80,7 +82,7 @@ class Check(NamedTuple):
     node: Node
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Proposal:
     """A repair that is more than a new number: another blob or axis, an inserted call.
 
@@ -98,8 +100,10 @@ class Proposal:
     """Log odds against other cures: 0 is an ordinary edit of a number, 5 near certainty."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False)
 class Fault:
+    """What a node refuses, before anything is known of the cause."""
+
     code: str
     message: str
     node: Node
@@ -141,20 +145,22 @@ class Fault:
         )
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False)
 class Node:
-    graph: Graph = field(repr=False)
+    """A layer or a call."""
+
+    graph: Graph
     position: int
     name: str
     type: str
     at: Location
-    inputs: Sequence[Tensor] = field(repr=False)
-    outputs: list[Tensor] = field(default_factory=list, repr=False)
+    inputs: Sequence[Tensor]
+    outputs: list[Tensor] = field(default_factory=list)
     params: list[Dims] = field(default_factory=list)
     """The shapes of its learned weights."""
     knobs: list[Knob] = field(default_factory=list)
-    broken: list[Check] = field(default_factory=list, repr=False)
-    fault: Fault | None = field(default=None, repr=False)
+    broken: list[Check] = field(default_factory=list)
+    fault: Fault | None = None
 
     def knob(self, name: str, role: Role, value: int, site: object = None) -> Knob:
         """Make one knob per written number: a `kernel_size` that serves two axes is one knob."""
@@ -212,8 +218,10 @@ class Node:
         return tensor
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Graph:
+    """One trace of a model, at one set of input shapes."""
+
     replayable: bool = False
     """True if the recorded history and checks are the whole model, as a rule table's are.
 
