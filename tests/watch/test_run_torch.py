@@ -180,6 +180,21 @@ def test_a_last_batch_of_one_is_predicted_exactly_when_batchnorm_refuses_it(
     assert found == [("batch-of-one", steps(real) + 1)] * real.code
 
 
+def test_a_shuffled_validation_loader_that_ends_with_one_is_no_error(pytorch):
+    rows = "[Rows(), held := data.DataLoader(Rows(), 8, shuffle=True)][0]"
+    script = train("3, shuffle=True", bad=(), rows=rows, middle="nn.BatchNorm1d(8)")
+    predicted = pytorch.run(script, flags=["--preflight"])
+    assert predicted.code == pytorch.python(script).code == 0
+    assert (predicted.finding["code"], predicted.finding["severity"]) == ("batch-of-one", "warning")
+
+
+def test_a_seeded_loader_that_is_entered_later_gets_odds_and_is_not_called_unseeded(pytorch):
+    script = train("8, shuffle=True").replace("enumerate(loader", "enumerate(data.DataLoader([1])")
+    predicted = pytorch.run(script, flags=["--preflight"])
+    assert "step" not in predicted.finding
+    assert "yet to draw" in predicted.explanation
+
+
 def test_preflight_looks_past_a_peek_and_checks_every_loader(pytorch):
     script = """
         import torch
@@ -202,12 +217,15 @@ def test_preflight_gives_no_all_clear_for_a_loader_that_is_built_later(pytorch):
         import torch
         from torch.utils.data import DataLoader
         rows = [torch.ones(3 if i == 12 else 4) for i in range(50)]
-        mean = sum(batch.mean() for batch in DataLoader(rows[:10], 5))
+        if rows:
+            mean = sum(batch.mean() for batch in DataLoader(rows[:10], 5))
+        else:
+            never = DataLoader(rows)
         train = DataLoader(rows, 5)
     """
     predicted = pytorch.run(script, flags=["--preflight"])
     assert predicted.code == 2
-    assert predicted.report["unchecked"] == ["the loader at train.py:5, which is built later"]
+    assert predicted.report["unchecked"] == ["the loader at train.py:8, which is built later"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--preflight"]])
@@ -286,6 +304,11 @@ def test_a_loss_crash_names_the_layer_that_made_the_prediction(pytorch):
         ("torch.nn.MSELoss()(out.squeeze(1), y)", 0),
         ("(out[:, 0][:, None] - y).mean()", 0),
         ("(out - y[:1]).mean()", 0),
+        ("torch.nn.Linear(1, 1)(y.view(-1, 1)) - y", 1),
+        ("y.view(-1) - out", 1),
+        ("y - 2 * out[:, 0].unsqueeze(1).float()", 0),
+        ("out.sum(1, keepdim=True) - y", 0),
+        ("out.max(1, keepdim=True)[0] - y", 0),
     ],
 )
 def test_a_loss_that_broadcasts_is_warned_of_once(pytorch, loss, warnings):
@@ -297,7 +320,7 @@ def test_a_loss_that_broadcasts_is_warned_of_once(pytorch, loss, warnings):
     """)
     found = [(finding["code"], finding["at"]["line"]) for finding in watched.findings]
     assert (watched.code, found) == (0, [("broadcast/loss", 4)] * warnings)
-    assert watched.stderr.count("8×1 against 8") == warnings
+    assert watched.stderr.count("which gives 8×8") == warnings
 
 
 def test_scripted_and_compiled_losses_still_work(pytorch):

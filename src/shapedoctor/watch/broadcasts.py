@@ -1,9 +1,9 @@
 """Notices a loss that compares every prediction with every target: (N, 1) against (N,)."""
 
-import linecache
+import ast
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from shapedoctor.core.findings import Detail, Finding, Fix, Location
@@ -12,9 +12,9 @@ from shapedoctor.core.language import tr
 from shapedoctor.core.wording import shape_text
 from shapedoctor.watch.calls import Frames, current_frames, users_frame
 from shapedoctor.watch.patching import wrap
+from shapedoctor.watch.statements import expressions_at
 
-# `a[:, None] - b` asks for every pair on purpose.
-_ADDS_AN_AXIS = re.compile(r"\bNone\b|newaxis|unsqueeze|keepdim|\.(?:view|reshape)\(")
+_ADDS_AN_AXIS = re.compile(r"\b(?:None|newaxis|unsqueeze|keepdims?|view|reshape)\b")
 
 
 class Broadcasts:
@@ -58,7 +58,8 @@ class Broadcasts:
             return
         frames = current_frames()
         _, at = users_frame(frames)
-        if at in self._seen or (loss is None and not _subtracts_by_mistake(frames, at)):
+        column = "left" if shapes[0] == long else "right"
+        if at in self._seen or (loss is None and not _subtracts_by_mistake(frames, column)):
             return
         self._seen.add(at)
         self._warn(_finding(loss or tr("a subtraction"), shapes, at))
@@ -77,10 +78,31 @@ def _pairs_all(short: tuple[int, ...], long: tuple[int, ...]) -> bool:
     return shifts and long[1] == 1 and (long[0], *long[2:]) == short
 
 
-def _subtracts_by_mistake(frames: Frames, at: Location) -> bool:
+def _subtracts_by_mistake(frames: Frames, column: str) -> bool:
     """Only the user's own subtraction counts, since libraries pair things on purpose."""
-    file = next(f.f_code.co_filename for f, _ in reversed(frames) if f.f_globals is not globals())
-    return is_user_file(file) and not _ADDS_AN_AXIS.search(linecache.getline(file, at.line or 0))
+    frame, line = next(pair for pair in reversed(frames) if pair[0].f_globals is not globals())
+    file = frame.f_code.co_filename
+    return is_user_file(file) and not _asks_for_pairs(file, line, column)
+
+
+@cache
+def _asks_for_pairs(file: str, line: int, column: str) -> bool:
+    """As `a[:, None] - b` does. `column` is the side that has the extra axis: left or right."""
+    nodes = (node for expression in expressions_at(file, line) for node in ast.walk(expression))
+    return any(
+        _ADDS_AN_AXIS.search(_last_step(getattr(node, column)))
+        for node in nodes
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
+    )
+
+
+def _last_step(node: ast.expr) -> str:
+    """What is done last to an operand, without what is passed to it: a model may get a view."""
+    if isinstance(node, ast.BinOp):
+        return f"{_last_step(node.left)} {_last_step(node.right)}"
+    if isinstance(node, ast.Call):
+        return ast.unparse(node.func) + "".join(f" {word.arg}" for word in node.keywords)
+    return ast.unparse(node)
 
 
 def _finding(name: str, shapes: tuple[tuple[int, ...], ...], at: Location) -> Finding:

@@ -2,13 +2,13 @@
 
 import ast
 import inspect
-import linecache
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from types import FrameType
 from typing import Any
 
 from shapedoctor.core.findings import Shape
+from shapedoctor.watch.statements import expressions_at
 
 _MOST_OPERANDS = 8
 # Where PyTorch and Paddle keep what `self.name` finds.
@@ -42,22 +42,10 @@ def operands(frame: FrameType, line: int) -> dict[str, Any]:
     """By the names that the statement at `line` gives them, from left to right."""
     names = {**frame.f_globals, **frame.f_locals}
     found: dict[str, Any] = {}
-    for expression in _expressions(frame.f_code.co_filename, line):
+    for expression in expressions_at(frame.f_code.co_filename, line):
         for node, value in _values(expression, names):
             found |= tensors_in(ast.unparse(node), value)
     return dict(islice(found.items(), _MOST_OPERANDS))
-
-
-def _expressions(file: str, line: int) -> list[ast.expr]:
-    """Those of the innermost statement that covers the line."""
-    try:
-        tree = ast.parse("".join(linecache.getlines(file)))
-    except SyntaxError:  # The file was edited during the run.
-        return []
-    statements = [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
-    covering = [node for node in statements if node.lineno <= line <= (node.end_lineno or line)]
-    parts = ast.iter_child_nodes(covering[-1]) if covering else iter(())
-    return [part for part in parts if isinstance(part, ast.expr)]
 
 
 def _values(node: ast.AST, names: Mapping[str, Any]) -> Iterator[tuple[ast.AST, object]]:

@@ -1,5 +1,6 @@
 """`run --preflight`: lets the script build its loaders, checks them, and ends it there."""
 
+import ast
 import linecache
 import re
 from collections.abc import Callable, Iterator
@@ -21,10 +22,10 @@ from shapedoctor.watch.fetching import is_keras_adapter
 from shapedoctor.watch.patching import wrap
 from shapedoctor.watch.recurrence import is_seeded, order_of
 from shapedoctor.watch.session import Session
+from shapedoctor.watch.statements import calls_after
 from shapedoctor.watch.subsets import indices_in_the_whole
 
 _PEEK = re.compile(r"next\(\s*iter\(|iter\(.*\)\.(?:__)?next")
-_BUILDS = re.compile(r"DataLoader\(")
 
 
 class Preflight:
@@ -47,7 +48,7 @@ class Preflight:
         """Only the order of the loader that is being entered can follow from the random state."""
         self._checking = True
         loaders = sorted(self._loaders, key=lambda loader: loader is not entered)
-        return merged(self._check(loader, loader is entered) for loader in loaders)
+        return merged(self._check(loader, entered) for loader in loaders)
 
     def _built(self, build: Callable[..., None], loader: Any, *args: Any, **kwargs: Any) -> None:
         build(loader, *args, **kwargs)
@@ -96,27 +97,30 @@ class Preflight:
         )
         self._stop(report)
 
-    def _check(self, loader: Any, is_entered: bool) -> Report:
+    def _check(self, loader: Any, entered: Any) -> Report:
         at, name = self._loaders[loader], type(loader.dataset).__name__
         if len(self._loaders) > 1 and at.file:
             name = f"{name} ({at.file}:{at.line})"
         try:
-            return self._checked(loader, name, is_entered)
+            return self._checked(loader, name, entered)
         except CannotCheck as reason:
             return Report(unchecked=[str(reason)])
         except Exception as error:  # The script could catch it, and go on to train.
             return Report(unchecked=[f"{name}: {error_text(error)}"])
 
-    def _checked(self, loader: Any, name: str, is_entered: bool) -> Report:
+    def _checked(self, loader: Any, name: str, entered: Any) -> Report:
         at, seeded = self._loaders[loader], is_seeded(loader, self._session.python_is_seeded)
         order = order_of(loader, seeded)
-        is_unknown = order is Repeats.GLOBAL_SEED and not is_entered
+        is_unknown = order is Repeats.GLOBAL_SEED and loader is not entered
         options = self._session.options
         report = check_loader(loader, options, name, seeded=False if is_unknown else seeded)
         findings = [_placed(finding, at, loader.dataset) for finding in report.findings]
         report.findings = [*map(_not_yet_drawn, findings)] if is_unknown else findings
-        if is_entered or order is not Repeats.UNSHUFFLED:  # Nobody shuffles for evaluation.
-            report.extend(check_last_batch(loader, name, at))
+        if loader is entered or order is not Repeats.UNSHUFFLED:
+            last = check_last_batch(loader, name, at)
+            if entered not in (None, loader) and order_of(entered, None) is not Repeats.UNSHUFFLED:
+                last.findings = [*map(_if_it_trains, last.findings)]
+            report.extend(last)
         return report
 
 
@@ -124,15 +128,21 @@ def _loaders_ahead() -> Iterator[Location]:
     """Those that the running functions of the script build further down."""
     for frame, now in current_frames():
         if is_user_file(file := frame.f_code.co_filename):
-            for _, _, line in frame.f_code.co_lines():
-                if line and line > now and _BUILDS.search(linecache.getline(file, line)):
-                    yield Location(shown(file), line)
+            for call in calls_after(file, now):
+                if ast.unparse(call.func).endswith("DataLoader"):
+                    yield Location(shown(file), call.lineno)
 
 
 def _placed(finding: Finding, loader: Location, dataset: Any) -> Finding:
     at = finding.at if finding.at.file else replace(loader, sample=finding.at.sample)
     details = (*indices_in_the_whole(dataset, finding.samples), *finding.details)
     return replace(finding, at=at, details=details)
+
+
+def _if_it_trains(finding: Finding) -> Finding:
+    """Another shuffled loader comes first, so this one is likely to be for evaluation."""
+    text = tr("This is harmless if the loader is only used after the model's eval().")
+    return replace(finding, severity="warning", details=(Detail(text),), step=None)
 
 
 def _not_yet_drawn(finding: Finding) -> Finding:
