@@ -160,7 +160,7 @@ def test_every_wording_is_explained_whatever_its_numbers(framework):
         text = re.sub(r"[$#@]\w+", lambda hole: filled(hole[0]), template.text)
         report = explain_text(text.replace("~", "").replace("…", "and so on"))
 
-        assert report.findings or report.details, text
+        assert report.findings or template.code.startswith("hint/"), text
 
     explains()
 

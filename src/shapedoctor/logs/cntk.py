@@ -101,7 +101,7 @@ def _fault(warning: Crash | None) -> str:
             got=warning.numbers["got"],
             want=warning.numbers["want"],
         )
-    if warning.code == "ctf/index":
+    if warning.code == "ctf/index-range":
         return tr("sparse index {value} is past its stream's end", value=warning.numbers["value"])
     return tr("CNTK's reader met a row that it cannot read as declared")
 

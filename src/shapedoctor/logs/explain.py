@@ -43,10 +43,11 @@ def explain(
         if targets:
             raise
         report.details.append(Detail(tr("Beside the log, but not checked: {why}", why=error)))
-    if not explained:
-        report.details += map(hint, found.hints)
     if not reader.lines:
         report.details.append(Detail(tr("The log is empty. Errors go to stderr: add 2>&1.")))
+    elif not explained:
+        nothing = Detail(tr("No shape failure was recognised. Other errors are not looked for."))
+        report.details += [*map(hint, found.hints)] or [nothing]
     if found.left_out:
         text = tr("The log holds more failures: these are the first, and the last.")
         report.details.append(Detail(text))

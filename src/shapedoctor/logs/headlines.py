@@ -187,6 +187,10 @@ def _sample_counts(crash: Crash) -> str:
     return tr("inputs and targets hold different numbers of samples")
 
 
+def _unconnected(crash: Crash) -> str:
+    return tr("the layers' bottoms and tops do not connect")
+
+
 _BY_CODE: dict[str, Callable[[Crash], str | None]] = {
     "collate": _collate,
     "collate/none": lambda _: tr("a sample, or one of its fields, is None"),
@@ -214,5 +218,6 @@ _BY_CODE: dict[str, Callable[[Crash], str | None]] = {
     "input/stateful": lambda _: tr("a stateful layer needs full batches, and the last one is not"),
     "input/undefined": lambda _: tr("a size that must be fixed is unknown when the graph is built"),
     "input/unlisted": lambda _: tr("an operation refused the shapes that it was given"),
-    "graph/blob": lambda _: tr("the layers' bottoms and tops do not connect"),
+    "graph/unknown-blob": _unconnected,
+    "graph/duplicate-top": _unconnected,
 }

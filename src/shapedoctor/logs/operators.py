@@ -11,7 +11,9 @@ _LAYER = re.compile(
     r"(?:of|with) layer [\"']?([\w./-]+)|node\. Name:'([^']+)'|Node \(([^)]+)\)"
     r"|\{\{node ([^}\s]+)\}\}|for '([^'{\s]+)' \(op:|dimensions for input: (\S+)"
 )
-_OPERANDS = re.compile(r"with input shapes: (\[[\d?,]{0,120}\])(?:, (\[[\d?,]{0,120}\]))?")
+_OPERANDS = re.compile(r"with input shapes: ?(\[[\d?,]{0,120}\])(?:, ?(\[[\d?,]{0,120}\]))?")
+# Keras compares two whole batches in these words only in its losses and metrics.
+_TWO_BATCHES = re.compile(r"Shapes \(None,[^)]*\) and \(None,[^)]*\) are incompatible")
 # For a message that says only that two sizes differ.
 _FAMILIES = (
     ("MatMul|Gemm|Einsum", "matmul"),
@@ -39,13 +41,15 @@ def refined(code: str, values: Values, text: str) -> tuple[str, Values]:
     operator, layer = _first(_OPERATOR, text), values.names.get("layer") or _first(_LAYER, text)
     shapes = values.shapes
     if code == "broadcast":
-        default = "loss" if re.search(r"(?i)loss|cross_?entropy", layer) else code
+        in_loss = re.search(r"(?i)loss|cross_?entropy|metrics/", layer) or _TWO_BATCHES.search(text)
+        default = "loss" if in_loss else code
         code = next((family for name, family in _FAMILIES if re.search(name, operator)), default)
     elif code == "matmul" and "axis" in values.numbers and _is_image_layer(layer, values):
         code = "channels"
     if (operands := _OPERANDS.search(text)) and code in _OPERAND_NAMES:
         named = zip(_OPERAND_NAMES[code], operands.groups(), strict=False)
-        shapes = {name: parse_shape(shape) for name, shape in named if shape} | shapes
+        stated = {name: shape for name, shape in shapes.items() if name not in ("left", "right")}
+        shapes = {name: parse_shape(shape) for name, shape in named if shape} | stated
     names = values.names | ({"layer": layer} if layer else {})
     return code, Values(shapes, values.numbers, names)
 

@@ -18,7 +18,7 @@ from shapedoctor.logs.tracebacks import Frame, frames_after, frames_before
 _TEMPLATES: dict[bytes, list[tuple[int, Template]]] = defaultdict(list)
 for _rank, _template in enumerate(TEMPLATES):
     _TEMPLATES[_template.anchor].append((_rank, _template))
-ANCHORS = (*_TEMPLATES, unlisted.ANCHOR)
+ANCHORS = tuple({**_TEMPLATES, **unlisted.FRAMEWORKS})
 
 # A traceback quotes source code, and with it messages that were never raised.
 _SOURCE_CODE = re.compile(
@@ -26,6 +26,7 @@ _SOURCE_CODE = re.compile(
     r"""|^ {4,40}(?:(?:\w+ = \(?)?f?["'][^"']*$|#|assert )"""
 )
 _LOSS_FRAME = re.compile(r"(?i)loss|cross_?entropy")
+_LOADS_WEIGHTS = re.compile(r"(?:load|set)_weights|restore$")
 _LONGEST_QUOTE = 500
 
 
@@ -41,6 +42,8 @@ class Crash:
     text: str
     """That line and those that follow, as one."""
     sighting: Sighting
+    listed: bool = True
+    """Whether a table holds its wording."""
     batch_size: int | None = None
     """As the user gave it."""
 
@@ -59,6 +62,8 @@ class Crash:
     @property
     def got_and_wanted(self) -> tuple[int, int] | None:
         """The two features, channels or ranks that differ, whichever way the message gives them."""
+        if not self.listed:  # Its shapes need not be the operands.
+            return None
         numbers, shapes = self.numbers, self.shapes
         got: Size = numbers.get("got")
         want: Size = numbers.get("want")
@@ -72,9 +77,9 @@ class Crash:
             got = shapes["got"][numbers["axis"] % len(shapes["got"])]
         elif got is None and "left" in numbers:
             got, want = numbers["left"], numbers.get("right")
-        return (
-            (got, want) if isinstance(got, int) and isinstance(want, int) and got != want else None
-        )
+        if isinstance(got, int) and isinstance(want, int) and 0 <= got != want >= 0:
+            return got, want
+        return None
 
     @cached_property
     def frames(self) -> list[Frame]:
@@ -113,12 +118,20 @@ def in_context(crash: Crash, batch_size: int | None) -> Crash:
         code = "collate"  # Older PyTorch stacked a batch by joining it.
     elif code == "broadcast" and any(map(_computes_loss, crash.frames[-4:])):
         code = "loss"
+    elif code == "broadcast" and any(map(_loads_weights, crash.frames)):
+        code = "checkpoint"
+        shapes = dict(zip(("model", "saved"), values.shapes.values(), strict=False))
+        values = replace(values, shapes=shapes)
     return replace(crash, code=code, values=values, batch_size=batch_size)
 
 
 def _computes_loss(frame: Frame) -> bool:
     place = re.split(r"[\\/]", frame.file)[-1] + frame.function
     return not frame.is_users and bool(_LOSS_FRAME.search(place))
+
+
+def _loads_weights(frame: Frame) -> bool:
+    return not frame.is_users and bool(_LOADS_WEIGHTS.match(frame.function))
 
 
 def _readings(sighting: Sighting) -> Iterator[tuple[int, Crash]]:
@@ -128,10 +141,9 @@ def _readings(sighting: Sighting) -> Iterator[tuple[int, Crash]]:
     head = flat(before)
     text, message = head + flat(after), before[-1] + flat(after)
     quote = (before[-1][-_LONGEST_QUOTE // 2 :] + after[0])[:_LONGEST_QUOTE].strip()
-    if sighting.anchor == unlisted.ANCHOR:
-        if reading := unlisted.read(before[-1], after[0]):
-            yield len(TEMPLATES), Crash("", *reading, quote, message, sighting)
-        return
+    framework = unlisted.FRAMEWORKS.get(sighting.anchor)
+    if framework is not None and (reading := unlisted.read(sighting.anchor, before[-1], after[0])):
+        yield len(TEMPLATES), Crash(framework, *reading, quote, message, sighting, listed=False)
     for rank, template in _TEMPLATES[sighting.anchor]:
         if values := template.read(text, len(head)):
             yield rank, Crash(template.framework, template.code, values, quote, message, sighting)

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
-from shapedoctor.logs import unlisted
 from shapedoctor.logs.reasons.losses import broadcast_shape
 from shapedoctor.logs.recognise import Crash, in_context
 
@@ -51,7 +50,7 @@ def select(crashes: Iterable[Crash], batch_size: int | None) -> Selection:
             if key in ("ctf", "checkpoint"):
                 lists[key] = found.groups[-1]
         seen.add(key)
-    found.groups = [g for g in found.groups if g[0].code != unlisted.CODE] or found.groups
+    found.groups = [g for g in found.groups if g[0].listed] or found.groups
     return found
 
 
@@ -64,7 +63,7 @@ def _identity(crash: Crash) -> Hashable:
         return "ctf"
     if crash.code == "checkpoint" and crash.layer:
         return "checkpoint"
-    return crash.code, *crash.shapes.values(), *crash.numbers.values()
+    return crash.code, crash.listed, *crash.shapes.values(), *crash.numbers.values()
 
 
 def _settled(crash: Crash) -> Crash:
@@ -75,6 +74,8 @@ def _settled(crash: Crash) -> Crash:
 
 
 def _restates(crash: Crash, previous: Crash) -> bool:
+    if crash.listed and not previous.listed:
+        return False
     distance = crash.sighting.line - previous.sighting.line
     if previous.code == "loss" and crash.code == "broadcast":
         sizes = {size for shape in previous.shapes.values() for size in shape}

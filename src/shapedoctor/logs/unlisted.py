@@ -1,33 +1,71 @@
-"""An exception in no table is still a shape failure if it says that shapes or axes disagree."""
+"""A failure in no table is still a shape failure if it says that shapes or axes disagree."""
 
 import re
 
 from shapedoctor.logs.templates import Values, parse_shape
 
-ANCHOR = b"error:"
-CODE = "input/unlisted"
-
+# How each framework announces a failure. Python's way is also PyTorch's, Keras's and NumPy's.
+FRAMEWORKS = {
+    b"error:": "",
+    b"check failed": "Caffe",
+    b"exception occurred": "CNTK",
+    b"enforce failed": "Paddle",
+    b"enforcenotmet:": "Paddle",
+    b"invalid argument:": "TensorFlow",
+    b"status message:": "ONNX Runtime",
+    b"shapeinferenceerror": "ONNX Runtime",
+}
 _TYPE = re.compile(r"(?:Value|Runtime|InvalidArgument|Index|Assertion|Shape|Type)$")
-_SUBJECT = re.compile(r"(?i)\b(?:shapes?|dimensions?|dimensional|n?dims?|tensor sizes?)\b")
+_SUBJECT = re.compile(
+    r"(?i)\b(?:shapes?|dimensions?|dimensional|n?dims?|tensor sizes?|\dD tensors?"
+    r"|size(?= mismatch))\b"
+)
 _CONFLICT = re.compile(
     r"(?i)mismatch|incompatible|inconsistent|not compatible|(?:n't|not|must|should) match"
-    r"|(?:must|should) (?:be|have) (?:the )?(?:same|equal)|different (?:shape|dim)|unequal"
-    r"|(?:expect|must|should|require).{0,200}(?:got|found|received|saw|but|instead)"
-    r"|(?:invalid|wrong|bad|incorrect) (?:input |number of )?(?:shape|dim)"
+    r"|(?:must|should|expected to) (?:be|have) (?:the )?(?:same|equal)|to have the same"
+    r"|different (?:shape|dim)"
+    r"|(?:expect|must|should|require).{0,200}(?:got|found|received|saw|but|instead)|unequal"
+    r"|(?:invalid|wrong|bad|incorrect) (?:input |number of )?(?:shape|dim)|verification failed"
+)
+# A C++ check prints its condition, and often no words at all.
+_CONDITION = re.compile(
+    r"(?i)(?:check failed|enforce failed|enforcenotmet: enforce)\b.{0,100}?"
+    r"(?:(?:shape|count|num|channels|height|width|axes)\(|_(?:dims?|shape)\b"
+    r"|\b(?:height|width|count)_ ==)"
 )
 # These mention a shape, but the fault is in a type, a call or the machine.
 _OTHER_FAULT = re.compile(
     r"(?i)out of memory|\bOOM\b|allocat|dtype|\btype\b|keyword argument|positional"
-    r"|must feed a value|attribute|NoneType|not callable|integer|device"
+    r"|must feed a value|attribute|NoneType|not callable|integer|device|cudaSuccess|CUDNN_STATUS"
 )
-_SHAPE = re.compile(r"[\[(](?:(?:\d{1,18}|None|\?|-1), ?){1,8}(?:\d{1,18}|None|\?)?[\])]")
+# The first that the line mentions, in its words or in the name of its operator or source file.
+_FAMILIES = (
+    ("checkpoint|pretrained|state_dict", "checkpoint"),
+    ("loss|criterion|cross_?entropy", "loss"),
+    (r"concat|\bcat\b|\bstack\b|inconsistent tensor sizes", "concat"),
+    (r"matmul|gemm|blas\b|\btimes operation|matrix", "matmul"),
+    ("reshape", "reshape"),
+    (r"broadcast|elementwise|eltwise|\[i \+ axis\]", "broadcast"),
+    (
+        r"\brank\b|number of[\w ]{0,30} dimensions|dims\.size\(\)|\d[- ]?d(?:imensional)? tensor",
+        "rank",
+    ),
+    ("channel", "channels"),
+)
+_SIZE = r"(?:\d{1,18}|None|\?|-1)"
+_SHAPE = re.compile(rf"(?<!\d )[\[({{](?:{_SIZE}(?:, ?| x )){{1,8}}{_SIZE}?[\])}}]")
 
 
-def read(before: str, message: str) -> tuple[str, Values] | None:
-    """`before` ends, and `message` starts, inside the exception's name: Value|Error: …"""
-    if not (_TYPE.search(before) and message.startswith("Error:")):
+def read(anchor: bytes, before: str, message: str) -> tuple[str, Values] | None:
+    """`before` ends, and `message` starts, at the anchor: Value|Error: …"""
+    if anchor == b"error:" and not (_TYPE.search(before) and message.startswith("Error:")):
         return None
-    if not (_SUBJECT.search(message) and _CONFLICT.search(message)) or _OTHER_FAULT.search(message):
+    if anchor == b"check failed" and ".cc:" in before:  # Not Caffe's, whose files end in .cpp.
         return None
+    words = _SUBJECT.search(message) and _CONFLICT.search(message)
+    if not (words or _CONDITION.match(message)) or _OTHER_FAULT.search(message):
+        return None
+    line = before[-100:] + message
+    code = next((code for sign, code in _FAMILIES if re.search(sign, line, re.I)), "input/unlisted")
     shapes = map(parse_shape, _SHAPE.findall(message))
-    return CODE, Values(dict(zip(("left", "right"), shapes, strict=False)), {}, {})
+    return code, Values(dict(zip(("left", "right"), shapes, strict=False)), {}, {})

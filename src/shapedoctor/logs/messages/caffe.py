@@ -57,7 +57,7 @@ MESSAGES = {
         "height >= crop_size (#got vs. #want)",
         "width >= crop_size (#got vs. #want)",
         "Check failed: shape[i] >= 0",
-        "Check failed: data_",  # A blob with a side of 0 has no data.
+        "blob.cpp:#source] Check failed: data_",  # A blob with a side of 0 has no data.
         "(#got vs. #want) the crop for dimension",
         "invalid crop parameters in dimension",
     ),
@@ -69,6 +69,7 @@ MESSAGES = {
     ),
     "loss/batch": ("(#scores vs. #labels) The data and label should have the same",),
     "loss": (
+        "Number of labels must match number of predictions",
         "Number of priors must match number of",
         "top_k must be less than or equal to the number of classes",
     ),
@@ -86,8 +87,8 @@ MESSAGES = {
         "Check failed: target_blobs[j]->",
     ),
     "input": (
-        "height == data_mean_.height() (#got vs. #want)",
-        "width == data_mean_.width() (#got vs. #want)",
+        "data_mean_.height() (#got vs. #want)",
+        "data_mean_.width() (#got vs. #want)",
         "Check failed: datum_height == height (#got vs. #want)",
         "Check failed: datum_width == width (#got vs. #want)",
         "Check failed: channels == datum_channels (#want vs. #got)",
@@ -97,15 +98,20 @@ MESSAGES = {
         "(#got vs. #want) Incorrect data field size",
         "blob size exceeds INT_MAX",
     ),
-    "graph/blob": (
+    "graph/unknown-blob": (
         "Unknown bottom blob @blob ~ (layer @layer",
         "Unknown blob input @blob to layer",
+    ),
+    "graph/duplicate-top": (
         "Top blob @blob produced by multiple sources",
         "Duplicate blobs produced by multiple sources",
+    ),
+    "graph/count": (
         "Layer takes … bottom blob(s) as input",
         "Layer produces … top blob(s) as output",
-        "Layer does not allow in-place computation",
     ),
+    "graph/in-place": ("Layer does not allow in-place computation",),
+    "graph/shared": ("Cannot share param … shape mismatch",),
     "graph/parameter": (
         "Number of output should be multiples of group",
         "Check failed: num_output_ > 0",
@@ -125,7 +131,6 @@ MESSAGES = {
         "LRN only supports odd values for local_size",
         "new shape contains multiple -1 dims",
         "number of offset values specified must be equal to the number of",
-        "Cannot share param … shape mismatch",
     ),
     "syntax": ("Error parsing text-format caffe.@message: #line:#column",),
 }

@@ -3,6 +3,7 @@
 MESSAGES = {
     "input": (
         "index: #axis Got: #got Expected: #want ~ index: #axis2 Got: #got2 Expected: #want2",
+        "Shape mismatch attempting to re-use buffer. $want != $got",
     ),
     "input/count": (
         "Required inputs … are missing from input feed",

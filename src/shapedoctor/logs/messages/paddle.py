@@ -1,4 +1,4 @@
-"""Paddle 1.8 to 3.x. Its loader fails in NumPy's words, which are in NumPy's table."""
+"""Paddle 1.0 to 3.x. Its loader fails in NumPy's words, which are in NumPy's table."""
 
 MESSAGES = {
     "matmul": (
@@ -6,6 +6,7 @@ MESSAGES = {
         "Input(X) has error dim ~ … must be equal to #want … is #got",
         "In operator matmul … dimension of Input(X) is [#got], and … Input(Y) is [#want]",
         "width must be equal with … height … X1's shape = $left … Y1's shape = $right",
+        "width must be equal with second matrix's height. #got, #want",
         "width must be equal with … height ~ … width: [#got] … height: [#want]",
         "but received dim_a.width_:#got != dim_b.height_:#want",
         "width should be equal to the Y's height ~ … X's shape: $left, Y's shape: $right",
@@ -27,6 +28,8 @@ MESSAGES = {
         "The input's dimension and filter's dimension of Op(Conv) should be equal "
         "~ … input's shape is $got ~ … filter's shape is $weight",
         "input tensor's dimension should be equal to … dimension is #got, axis's size is #want",
+        "dimension should be equal to or greater than the axis's size",
+        "should be larger than x_num_col_dims ~ … X's shape = $got",
         "Input(perm) is the permutation of dimensions of Input(x)",
     ),
     "rank/axis": (
@@ -36,10 +39,12 @@ MESSAGES = {
     ),
     "concat": (
         "is expected to be equal. But received input[0]'s shape = $left, input … shape = $right",
+        "The shape of input[0] and input[#entry] is expected to be equal",
         "Dims of all Inputs(X) must be the same",
     ),
     "reshape": (
         "in ReshapeOp is invalid ~ … X's shape = $got, X's size = #count, 'shape' is $target",
+        "Only one dimension value of 'shape' in ReshapeOp can be ~ … received shape = $target",
         "size along the split dimension must be evenly divisible ~ … input(X)'s shape = $got",
         "Sum of Attr(num_or_sections) must be equal to the input's size ~ … shape = $got",
     ),

@@ -40,7 +40,7 @@ MESSAGES = {
         "weight $weight, so expected input $got to have #want channels, but got #got",
         "weight of size … expected input $got to have #want channels, but got #got",
         "running_mean should contain #got elements not #want",
-        "Given normalized_shape=$want, expected input with shape … but got input of size $got",
+        "Given normalized_shape=$want, expected input with shape ~ … but got input of size $got",
         "number of channels in input, but got weight of shape $want and input of shape $got",
         "to match num_features (#want), but got: #got",
         "Found parameter numbers = #want and channel size = #got",

@@ -53,7 +53,6 @@ MESSAGES = {
         "~ has #wanted ~ requires a multiple of #multiple",
         "Cannot reshape a tensor with #count elements to shape $target",
         "Dimension size must be evenly divisible by #multiple but is #count",
-        "new shape and old shape must have the same number of elements",
         "of out_backprop doesn't match computed",
         "Number of ways to split should evenly divide the split dimension",
     ),
@@ -81,7 +80,8 @@ MESSAGES = {
         "shapes must be fully defined",
         "Shape … must be fully defined",
         "dimension of the inputs … should be defined",
-        "Input has undefined … dimension",
+        "Input has undefined `axis` dimension",
+        "Input has undefined rank",
     ),
     "checkpoint": (
         "Assign requires shapes of both tensors to match. lhs shape= $model rhs shape= $saved",
@@ -99,7 +99,7 @@ MESSAGES = {
     ),
     "broadcast": (
         "Dimensions must be equal, but are #left and #right",
-        "in both shapes must be equal, but are #left and #right",
+        "in both shapes must be equal, but are #left and #right ~ Shapes are $left and $right",
         "Incompatible shapes: $left vs. $right",
         "Shapes $left and $right are incompatible",
         "Shapes $left and $right are not compatible",

@@ -54,7 +54,7 @@ def matmul(crash: Crash) -> Iterator[str]:
         )
     elif got > 256 and (maps := feature_maps(got)):
         yield tr("{got} is {has}: a flattened feature map", got=got, has=maps_text(maps))
-    yield tr("if the input is right, the layer must take {got}, not {want}", got=got, want=want)
+    yield _resize_layer(got, want)
 
 
 def hidden_state(crash: Crash) -> Iterator[str]:
@@ -80,12 +80,7 @@ def channels(crash: Crash) -> Iterator[str]:
             order=order,
         )
     elif len(shape) > 3 and keras and shape[1] == want:
-        yield tr(
-            "{want} stands first, and {got} where the channels belong: the input is channels "
-            "first; move that axis to the end",
-            got=got,
-            want=want,
-        )
+        yield _channels_first(want, got)
     elif clash := colours(got, want):
         yield clash
     elif len(shape) == 4 and shape[0] == 1 and want in COLOURS and crash.framework == "PyTorch":
@@ -94,7 +89,20 @@ def channels(crash: Crash) -> Iterator[str]:
             "add the axis with unsqueeze(1)",
             got=got,
         )
-    yield tr("if the input is right, the layer must take {got}, not {want}", got=got, want=want)
+    yield _resize_layer(got, want)
+
+
+def _resize_layer(got: int, want: int) -> str:
+    return tr("if the input is right, the layer must take {got}, not {want}", got=got, want=want)
+
+
+def _channels_first(first: int, last: int) -> str:
+    return tr(
+        "{want} stands first, and {got} where the channels belong: the input is channels "
+        "first; move that axis to the end",
+        got=last,
+        want=first,
+    )
 
 
 def rank(crash: Crash) -> Iterator[str]:
@@ -182,9 +190,13 @@ def too_small(crash: Crash) -> Iterator[str]:
     if "datum_" in crash.quote or "img_" in crash.quote:
         yield tr("at least one image is smaller than the crop: resize it, or lower crop_size")
         return
+    sides = known(crash.shapes.get("got", ()))[-3:]
+    channels_last = crash.framework in ("Keras", "TensorFlow") and len(sides) == 3
+    if channels_last and sides[0] in COLOURS and sides[1] == sides[2] > max(COLOURS):
+        yield _channels_first(sides[0], sides[2])
     yield tr(
         "the layers before it shrank the map too far: use a larger input, pad the convolutions, "
         "or leave out one stride or pooling"
     )
-    if crash.shapes.get("got", (0,))[-1:] == (3,) and crash.framework == "PyTorch":
+    if crash.framework == "PyTorch" and sides[-1:] == [3] and max(sides[-2:]) > max(COLOURS):
         yield tr("a last side of 3 may be the colour axis of an image that is channels last")

@@ -76,6 +76,13 @@ def checkpoint(crash: Crash) -> Iterator[str]:
     axes = differing(saved, model)
     if reordered(saved, model):
         yield tr("the sizes are the same, in another order: the weights need transposing")
+    elif (
+        len(saved) == 4
+        and len(axes) == 1
+        and axes[0][0] in (-3, -2)
+        and (clash := colours(*axes[0][1:]))
+    ):
+        yield clash  # The first convolution's, whose input is the image.
     elif len(saved) == len(model) and len(axes) == 1:
         yield tr(
             "the checkpoint was made with {saved} where this model has {model}: if that is the "
