@@ -231,6 +231,12 @@ def test_guard_is_not_offered_for_columns_which_it_cannot_wrap():
     assert (finding.samples, finding.fixes) == ((3,), ())
 
 
+def test_nan_is_found_in_complex_spectra():
+    spectra = [np.full(8, np.nan if index == 3 else 1j, "complex64") for index in range(10)]
+
+    assert summary(checked(spectra)) == [("sample/non-finite", [3])]
+
+
 def test_minus_infinity_in_most_samples_is_taken_for_a_mask():
     assert checked([(with_value(-np.inf), 1)] * 10).exit_code == 0
     assert checked([(with_value(np.nan), 1)] * 10).exit_code == 1

@@ -13,7 +13,7 @@ _MOST_COLUMNS = 4
 
 @dataclass
 class Rows:
-    """The rows that every column has. A single list is the rows themselves."""
+    """The rows that every column has. A table gives a list, which holds the rows themselves."""
 
     columns: Any
 

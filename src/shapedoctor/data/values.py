@@ -89,7 +89,7 @@ def as_array(value: Any) -> NDArray[Any]:
             value = value.to_dense()
         if str(value.dtype).lower().endswith(("bfloat16", "bf16")):  # NumPy has no such type.
             value = value.astype("float32") if hasattr(value, "astype") else value.float()
-        return np.asarray(value.numpy())
+        return np.asarray(getattr(value, "resolve_conj", lambda: value)().numpy())
     if hasattr(value, "tocoo"):
         return np.asarray(value.tocoo().data)
     return np.asarray(value.compressed() if hasattr(value, "compressed") else value)
@@ -98,6 +98,8 @@ def as_array(value: Any) -> NDArray[Any]:
 def _screen(field: Field) -> Callable[[Any], object] | None:
     if field.kind == "image":
         return _decodes_finite
+    if field.dtype.startswith("complex"):
+        return _all_finite
     if "float" not in field.dtype or field.kind == "object":
         return None
     if field.kind == "number":
