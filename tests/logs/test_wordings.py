@@ -51,6 +51,7 @@ def test_a_failure_gets_the_family_that_its_operator_or_caller_implies(log, fami
         "memory_data_layer.cpp:110] Check failed: data_ MemoryDataLayer needs to be initialized",
         "syncedmem.cpp:71] Check failed: error == cudaSuccess (2 vs. 0) out of memory",
         "io.cpp:36] Check failed: fd != -1 (-1 vs. -1) File not found: shape.prototxt",
+        "db_lmdb.hpp:15] Check failed: mdb_status == 0 (2 vs. 0) No such folder: face_shape",
         "Enforce failed. Expected place == other_place, but received 0 != 1",
         "running Conv node. Status Message: Failed to allocate memory for shape {1,9}",
     ],

@@ -29,14 +29,16 @@ _CONFLICT = re.compile(
 )
 # A C++ check prints its condition, and often no words at all.
 _CONDITION = re.compile(
-    r"(?i)(?:check failed|enforce failed|enforcenotmet: enforce)\b.{0,100}?"
+    r"(?i)(?:check failed|enforce failed|enforcenotmet: enforce)\W+(?:Expected )?"
+    r"(?:\S{1,80} [-+*/%<>=!&|]{1,2} ){0,4}\S{0,80}?"  # Its terms, but not the words after them.
     r"(?:(?:shape|count|num|channels|height|width|axes)\(|_(?:dims?|shape)\b"
     r"|\b(?:height|width|count)_ ==)"
 )
 # These mention a shape, but the fault is in a type, a call or the machine.
 _OTHER_FAULT = re.compile(
     r"(?i)out of memory|\bOOM\b|allocat|dtype|\btype\b|keyword argument|positional"
-    r"|must feed a value|attribute|NoneType|not callable|integer|device|cudaSuccess|CUDNN_STATUS"
+    r"|must feed a value|attribute|NoneType|not callable|integer|device|contiguous"
+    r"|cudaSuccess|CUDNN_STATUS"
 )
 # The first that the line mentions, in its words or in the name of its operator or source file.
 _FAMILIES = (
