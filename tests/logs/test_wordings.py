@@ -86,3 +86,9 @@ def test_a_known_wording_outranks_the_unknown_one_before_it():
 )
 def test_an_images_layout_and_colours_are_blamed_before_the_layers(log, reading):
     assert reading in explain_text(log).findings[0].cause[0].message
+
+
+def test_a_plain_product_is_not_told_as_a_layer():
+    [finding] = explain_text("ValueError: shapes (3,6) and (7,2) not aligned").findings
+
+    assert (finding.message, finding.cause) == ("6 columns cannot be multiplied with 7 rows", ())

@@ -72,6 +72,8 @@ def _collate(crash: Crash) -> str | None:
 
 def _matmul(crash: Crash) -> str | None:
     if sizes := crash.got_and_wanted:
+        if crash.framework == "NumPy" and "features" not in crash.quote:
+            return tr("{a} columns cannot be multiplied with {b} rows", a=sizes[0], b=sizes[1])
         return tr("{a} features arrive where {b} are expected", a=sizes[0], b=sizes[1])
     return None
 

@@ -43,6 +43,8 @@ def matmul(crash: Crash) -> Iterator[str]:
         )
     if len(right) == 2 and right[1] == got:
         yield tr("the {got} is on the weight's other axis: its in and out are swapped", got=got)
+    if crash.framework == "NumPy":  # It has no layers to resize.
+        return
     if maps := feature_maps(got, want):
         yield tr(
             "{got} is {has} and {want} is {needs}: the input is not of the size that the layer "
