@@ -225,3 +225,9 @@ def test_a_damaged_file_gets_one_line(tmp_path):
     (tmp_path / "model.keras").write_bytes(b"\x89HDF\r\n")
     with pytest.raises(ValueError, match=r"cannot read .* as a Keras 3 model"):
         shapedoctor.check(tmp_path / "model.keras")
+
+
+def test_a_fault_in_a_file_is_not_placed_in_the_code_that_asked(tmp_path):
+    classifier().save(tmp_path / "model.keras")
+    [finding] = shapedoctor.check(tmp_path / "model.keras", input=(2, 3, 12, 12)).errors
+    assert [at.line for at in (finding.at, finding.cause[0].at)] == [None, None]

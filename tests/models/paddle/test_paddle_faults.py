@@ -24,6 +24,13 @@ CRASHES = {
         f"{CONV}; self.next = nn.Conv2D(in_channels=16, out_channels=4, kernel_size=3)",
         "return self.next(self.conv(x))", (2, 3, 8, 8), "channels", "self.next(", "in_channels=8,",
     ),
+    "a join on the batch axis": (
+        "self.a = nn.Linear(4, 8); self.fc = nn.Linear(16, 2)",
+        "y = self.a(x); return self.fc(paddle.concat([y, y]))", (2, 4), "matmul", "self.fc(", "axis=1)",
+    ),
+    "a vector into a convolution": (
+        CONV, "return self.conv(x)", (2, 48), "rank", "self.conv(", "x.reshape([-1, 3, 4, 4])",
+    ),
     "channels of a norm": (
         f"{CONV}; self.norm = nn.BatchNorm2D(16)", "return self.norm(self.conv(x))", (2, 3, 8, 8),
         "channels", "self.norm(", "nn.BatchNorm2D(8)",

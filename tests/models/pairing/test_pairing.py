@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader
 
 import shapedoctor
 from tests.support.command import shapedoctor_json
+from tests.support.nets import best_repair, write_net
 from tests.support.onnx_graphs import write_onnx
 from tests.support.outside import EXAMPLES
 
@@ -268,3 +269,16 @@ def test_the_command_line_pairs_a_model_with_its_data():
     code, report = shapedoctor_json("check", f"{path}:Net", f"{path}:train", "--loss", "mse")
     assert (code, [f["code"] for f in report["findings"]]) == (1, ["broadcast/loss"])
     assert report["findings"][0]["shapes"] == [[32, 1], [32]]
+
+
+@pytest.mark.parametrize(
+    ("loss", "target"), [("mse", ones(3, 8, 8)), ("cross_entropy", ones(8, 8, dtype="int64"))]
+)
+def test_an_output_that_misses_its_targets_size_is_traced_to_a_layer(tmp_path, loss, target):
+    layers = "self.down = nn.Conv2d(3, 4, 3, 2, 1); self.up = nn.ConvTranspose2d(4, 3, 3, 2, 1)"
+    path = write_net(tmp_path, layers, "return self.up(self.down(x))")
+
+    finding = only(f"{path}:Net", [(ones(3, 8, 8), target)] * 4, loss=loss)
+
+    assert (finding.code, finding.cause[0].at.layer) == ("loss/shape", "up")
+    assert "output_padding=1" in best_repair(finding)

@@ -3,6 +3,7 @@
 
 import pytest
 
+import shapedoctor
 from tests.support.nets import best_repair, checked, line_at, run_for_real, write_net
 
 CONV = "self.conv = nn.Conv2d(3, 8, 3)"
@@ -46,7 +47,7 @@ CRASHES = {
     "embedded text into a convolution": (
         "self.table = nn.Embedding(50, 12); self.conv = nn.Conv1d(12, 4, 3)",
         "x = self.table(x.long()); return self.conv(x)", (2, 9),
-        "channels", "self.conv(", "self.conv(x.permute(0, 2, 1))",
+        "channels/order", "self.conv(", "self.conv(x.permute(0, 2, 1))",
     ),
     "no channel axis": (
         "self.conv = nn.Conv2d(1, 8, 3); self.fc = nn.Linear(288, 2)", CLASSIFY, (16, 8, 8),
@@ -136,6 +137,49 @@ CRASHES = {
         "h = torch.zeros(1, x.size(0), 5); return self.rnn(x, h)", (3, 7, 4),
         "matmul/state", "self.rnn(", "torch.zeros(2, x.size(0), 5)",
     ),
+    "both directions of an LSTM, sized by a name": (
+        "hidden, size = 16, 8; self.rnn = nn.LSTM(size, hidden, bidirectional=True); self.fc = nn.Linear(hidden, 2)",
+        "y, _ = self.rnn(x); return self.fc(y[-1])", (3, 2, 8),
+        "matmul", "self.fc(", "nn.Linear(hidden * 2, 2)",
+    ),
+    "a first state for a batch that comes first": (
+        "self.rnn = nn.GRU(4, 5)", "h = torch.zeros(1, x.size(0), 5); return self.rnn(x, h)",
+        (3, 7, 4), "matmul/state", "self.rnn(", "nn.GRU(4, 5, batch_first=True)",
+    ),
+    "never flattened, and sized for another map": (
+        f"{CONV}; self.fc = nn.Linear(8 * 9 * 9, 2)", "x = self.conv(x); return self.fc(x)",
+        (2, 3, 9, 9), "matmul", "self.fc(", "nn.Linear(8 * 7 * 7, 2); return self.fc(x.flatten(1))",
+    ),
+    "a vector into a convolution": (
+        "self.up = nn.ConvTranspose2d(16, 1, 4)", "return self.up(x)", (2, 144),
+        "rank", "self.up(", "x.reshape(-1, 16, 3, 3)",
+    ),
+    "a join on the batch axis": (
+        "self.a = nn.Linear(4, 8); self.b = nn.Linear(4, 8); self.fc = nn.Linear(16, 2)",
+        "return self.fc(torch.cat([self.a(x), self.b(x)]))", (2, 4),
+        "matmul", "self.fc(", "self.b(x)], dim=1)",
+    ),
+    "a join of channels on the last axis": (
+        f"{CONV}; self.wide = nn.Conv2d(3, 16, 3)", "return torch.cat([self.conv(x), self.wide(x)], -1)",
+        (2, 3, 8, 8), "concat", "torch.cat(", "self.wide(x)], 1)",
+    ),
+    "keys that were not transposed": (
+        "self.k = nn.Linear(8, 8)", "return x @ self.k(x)", (2, 5, 8),
+        "matmul", "x @ self", "x @ self.k(x).transpose(-2, -1)",
+    ),
+    "a shortcut without its block's stride": (
+        "stride = 2; self.conv = nn.Conv2d(3, 8, 3, stride, 1); self.short = nn.Conv2d(3, 8, 1)",
+        "return self.conv(x) + self.short(x)", (2, 3, 8, 8),
+        "broadcast", "+ self.short", "nn.Conv2d(3, 8, 1, stride=stride)",
+    ),
+    "a skip that is scaled where it joins": (
+        "pass", "return x + F.interpolate(F.max_pool2d(x, 2), scale_factor=2)", (2, 3, 9, 9),
+        "broadcast", "x + F", "x + F.interpolate(F.max_pool2d(x, 2), size=x.shape[2:])",
+    ),
+    "doubles into floats": (
+        "self.a = nn.Linear(4, 2)", "x = x.double(); return self.a(x)", (2, 4),
+        "input/dtype", "self.a(", "self.a(x.float())",
+    ),
     "a path that values decide": (
         "self.a = nn.Linear(4, 20); self.b = nn.Linear(30, 2)",
         "y = self.a(x); return self.b(y) if y.abs().sum().item() >= 0 else y", (2, 4),
@@ -147,9 +191,6 @@ CRASHES = {
 WITHOUT_A_REPAIR = {
     "a batch of one": (
         "self.norm = nn.BatchNorm1d(4)", "return self.norm(x)", (1, 4), "batch-of-one", "self.norm(",
-    ),
-    "doubles into floats": (
-        "self.a = nn.Linear(4, 2)", "return self.a(x.double())", (2, 4), "input/dtype", "self.a(",
     ),
     "an LSTM's tuple": (
         "self.all = nn.Sequential(nn.LSTM(4, 5), nn.Linear(5, 2))", "return self.all(x)", (3, 2, 4),
@@ -170,6 +211,9 @@ WITHOUT_A_REPAIR = {
 SOUND = {
     "tokens folded into the batch": (
         "self.fc = nn.Linear(4, 2)", "return self.fc(x.view(-1, 4))", (2, 3, 4),
+    ),
+    "scores of crops gathered by sample": (
+        "self.fc = nn.Linear(4, 10)", "return self.fc(x).view(-1, 2, 3, 10)", (12, 4),
     ),
     "boxes from a map": (
         "self.conv = nn.Conv2d(3, 12, 1)", "return self.conv(x).permute(0, 2, 3, 1).reshape(-1, 4)",
@@ -300,3 +344,50 @@ def test_a_crash_that_is_not_about_shapes_is_no_all_clear(tmp_path):
 
     with pytest.raises(ValueError, match=r"net\.py:\d+ raised NameError"):
         checked(path, (2, 4))
+
+
+def test_a_decoder_whose_view_merges_samples_is_found_though_nothing_raises(tmp_path):
+    forward = "return self.fc(x.view(-1, 16)).view(-1, 16, 3, 3)"
+    path = write_net(tmp_path, "self.fc = nn.Linear(16, 8 * 3 * 3)", forward)
+    assert run_for_real(path, (4, 1, 4, 4))[0] == 2
+
+    [finding] = checked(path, (4, 1, 4, 4)).errors
+
+    assert finding.code == "reshape/batch"
+    assert best_repair(finding) in (
+        "self.fc = nn.Linear(16, 16 * 3 * 3)",
+        forward.replace("16, 3, 3", "8, 3, 3"),
+    )
+
+
+def test_a_length_that_equals_the_channels_by_chance_is_not_permuted(tmp_path):
+    layers = "self.a = nn.Conv1d(3, 8, 1); self.b = nn.Conv1d(16, 4, 1)"
+    path = write_net(tmp_path, layers, "return self.b(self.a(x))")
+    [finding] = checked(path, (2, 3, 16)).errors
+    assert not any("permute" in fix.title for fix in finding.fixes)
+
+
+def test_two_faults_on_one_line_are_both_named_by_type_and_place(tmp_path):
+    path = tmp_path / "net.py"
+    path.write_text(
+        "from torch import nn\n"
+        "def Net(): return nn.Sequential(nn.Linear(4, 20), nn.Linear(30, 8), nn.Linear(6, 2))\n"
+    )
+    report = shapedoctor.check(f"{path}:Net", input="2,4")
+    assert [finding.message for finding in report.errors] == [
+        "Linear 1 takes 30 features but gets 20",
+        "Linear 2 takes 6 features but gets 8",
+    ]
+
+
+def test_the_call_that_dropped_an_axis_is_a_suspect(tmp_path):
+    path = write_net(tmp_path, "pass", "y = x.squeeze(); return y.softmax(dim=1)")
+    [finding] = checked(path, (1, 4)).errors
+    assert line_at(finding.cause[0].at) == "y = x.squeeze()"
+
+
+def test_positions_follow_the_image_size_and_keep_their_class_token(tmp_path):
+    layers = "self.cut = nn.Conv2d(3, 6, 4, 4); self.at = nn.Parameter(torch.zeros(1, 6, (side // 4) ** 2 + 1))"
+    forward = "y = self.cut(x).flatten(2); return torch.cat([y[:, :, :1], y], 2) + self.at"
+    path = write_net(tmp_path, layers, forward, parameters=", side=16")
+    assert "side=20" in best_repair(checked(path, (2, 3, 20, 20)).errors[0])

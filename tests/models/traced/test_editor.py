@@ -131,3 +131,15 @@ def test_a_window_that_a_loop_gives_to_sound_layers_too_is_not_edited(tmp_path):
     [finding] = checked(path, (2, 1, 7, 7)).errors
 
     assert not any("pools.2" in fix.title for fix in finding.fixes if fix.edits)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_formula_of_the_image_size_is_changed_by_that_size_or_not_at_all(tmp_path, shared):
+    before = "SIDE = 16" + "\ndef load():\n    return [0] * SIDE" * shared
+    layers = "self.a = nn.Conv2d(3, 6, 4, 4); self.b = nn.Linear(6 * (SIDE // 4) ** 2, 2)"
+    path = write_net(tmp_path, layers, "return self.b(self.a(x).flatten(1))", before=before)
+
+    [finding] = checked(path, (2, 3, 32, 32)).errors
+
+    own = [fix for fix in finding.fixes if fix.title.startswith("in_features")]
+    assert [edit.new for fix in own for edit in fix.edits] == ([] if shared else ["32"])

@@ -67,9 +67,9 @@ class Build:
 def build(make: Callable[[], Any], shapes: Mapping[int, tuple[int, ...]] | None = None) -> Build:
     """`shapes` replace those of the inputs, numbered in the order in which they are made."""
     with weightless(), fresh_names():
-        made = _Watcher(shapes or {}).run(make)
+        made = _Watcher(shapes or {}).make(make)
     if made.error and not made.failed:  # Some code needs real values, or names already taken.
-        return _Watcher(shapes or {}).run(make)
+        return _Watcher(shapes or {}).make(make)
     return made
 
 
@@ -86,7 +86,8 @@ class _Watcher:
         self._build, self._shapes = Build(), shapes
         self._inputs = 0
 
-    def run(self, make: Callable[[], Any]) -> Build:
+    def make(self, make: Callable[[], Any]) -> Build:
+        """A captured stack ends at this name, so whoever asked for the check is never blamed."""
         try:
             with (
                 self._build.noting_births(),

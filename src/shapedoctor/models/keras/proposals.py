@@ -1,6 +1,5 @@
 """Cures for Keras models that are more than a new number."""
 
-import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from shapedoctor.models import operations
 from shapedoctor.models.graph import Fault, Node, Proposal
 from shapedoctor.models.keras.building import Build
 from shapedoctor.models.keras.rules import Step
-from shapedoctor.models.traced.origins import Site, argument
+from shapedoctor.models.traced.rewrites import with_argument
 from shapedoctor.models.traced.sources import Sources
 
 _CHANNEL_COUNTS = (1, 2, 3, 4)
@@ -54,7 +53,7 @@ class Proposer:
     def _set(self, layer: Any, name: str, text: str) -> Edit | None:
         """The edit that gives a layer's constructor this argument."""
         site = self.build.site(layer, name)
-        return _argument_edit(self.sources, site, text) if site else None
+        return with_argument(self.sources, site, text) if site else None
 
     def _sequences(self, behind: list[Node]) -> Iterator[Proposal]:
         for node in (node for node in behind[1:] if node in self.steps):
@@ -125,15 +124,3 @@ class Proposer:
             elif shape and (edit := self._set(self.input_layers[node], "shape", repr(shape))):
                 costs = (tr("the data must have this shape too"),)
                 yield Proposal(title, cause, (edit,), costs=costs, plausibility=_WRONG_LAYOUT)
-
-
-def _argument_edit(sources: Sources, site: Site, text: str) -> Edit | None:
-    link = argument(sources, site)
-    if link and not link.frame.is_users and isinstance(link.expression, ast.Name):
-        # A helper of Keras's, such as `Input`, hands its own argument on.
-        return _argument_edit(sources, Site.of_parameter(link.stack, link.expression.id), text)
-    if not link or not link.frame.is_users:
-        return None
-    if link.omitted and isinstance(link.expression, ast.Call):
-        return link.file.add_argument(link.expression, f"{link.omitted}={text}")
-    return link.file.replace(link.expression, text)

@@ -10,6 +10,7 @@ from shapedoctor.core.report import Report
 from shapedoctor.data.census import Positions
 from shapedoctor.models.dims import Knob
 from shapedoctor.models.graph import Tensor
+from shapedoctor.models.pairing import goal
 from shapedoctor.models.pairing.batches import Column, Fed
 from shapedoctor.models.pairing.feeding import Trial
 from shapedoctor.models.pairing.losses import find_loss
@@ -90,12 +91,11 @@ class Outputs:
             positions = Positions.union(found[1] for found in groups[finding.code])
             if len(positions) < self.samples.census.seen:
                 yield self.samples.blaming(finding, self.samples.members(positions))
+            elif finding.cause:
+                yield finding
             else:
-                yield (
-                    finding
-                    if finding.cause
-                    else self._with_width_cure(number, finding, output, target)
-                )
+                finding = self._with_width_cure(number, finding, output, target)
+                yield self._with_size_cure(number, finding, output, target)
 
     def _other_width(self, output: Tensor, target: Column) -> Finding | None:
         """With no loss to ask, one-hot labels of another width are only likely to be wrong."""
@@ -138,3 +138,19 @@ class Outputs:
         )
         cause = Cause(why, self.model.locate(size))
         return replace(finding, cause=(cause,), fixes=(resized(self.model, size, needed),))
+
+    def _with_size_cure(
+        self, number: int, finding: Finding, output: Tensor, target: Column
+    ) -> Finding:
+        """If the loss would take a map of the target's size, a layer on the way is the suspect."""
+        judged = self._comparison(number, output, target)
+        if finding.cause or finding.code != "loss/shape" or judged is None:
+            return finding
+        scores, wanted = judged.form.scores, list(target.shape)
+        if judged.loss.takes_indices and len(wanted) == len(scores) - 1:
+            axis = judged.loss.class_axis % len(scores)
+            wanted.insert(axis, scores[axis])
+        is_map = len(wanted) == len(scores) > 2 and wanted[0] == scores[0]
+        if not (is_map and judged.works(judged.form._replace(scores=tuple(wanted)))):
+            return finding
+        return goal.explained(finding, self.model, output, tuple(wanted))

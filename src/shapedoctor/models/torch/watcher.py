@@ -21,6 +21,8 @@ _QUERIES = {"size", "dim", "numel", "stride", "__len__", "is_contiguous", "is_fl
 _VIEWS = {"T", "mT", "data", "real", "imag"}
 _IN_PLACE = re.compile(r"\w*[^_]_|__(setitem|i(add|sub|mul|truediv|or|and))__")
 _MOVES = {"to", "cpu", "cuda"}
+# On `meta`, these accept an axis that the tensor does not have.
+_ANY_AXIS = {"softmax", "sort", "argsort"}
 
 
 class Watcher(TorchFunctionMode):  # type: ignore[misc]
@@ -69,6 +71,9 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             return self._converted(args[0], [*args[1:], *kwargs.values()])
         if not any(map(self._is_valueless, tensors)):
             return function(*args, **kwargs)
+        if name in _ANY_AXIS and tensors[0].dim():
+            axis = kwargs.get("dim", next(iter(args[1:]), None))
+            tensors[0].size(axis if isinstance(axis, int) else 0)
         if args and _IN_PLACE.fullmatch(name):
             self._stand_in(args[0], for_good=True)
         if kwargs.get("device") is not None:

@@ -11,12 +11,13 @@ from shapedoctor.core.wording import few, shape_text
 from shapedoctor.models.dims import Dim, Knob, Role
 from shapedoctor.models.graph import Proposal
 from shapedoctor.models.traced import editor
-from shapedoctor.models.traced.origins import Site, argument
+from shapedoctor.models.traced.origins import Site, argument, resolved
 from shapedoctor.models.traced.sources import PythonFile
 from shapedoctor.models.traced.stacks import Frame
 from shapedoctor.models.traced.steps import Step, size
 
 CERTAIN, LIKELY, POSSIBLE = 5.0, 3.0, -1.0
+_TORCH_CASTS = {"float32": "float", "float64": "double", "float16": "half", "int64": "long"}
 
 
 def permuted(step: Step, order: Sequence[int], odds: float = CERTAIN) -> Iterator[Proposal]:
@@ -60,6 +61,43 @@ def without_axis(step: Step, axis: int) -> Iterator[Proposal]:
     yield from _other_input(step, [*shape[:axis], *shape[axis + 1 :]], suspect, LIKELY - 1)
 
 
+def unflattened(step: Step, shape: Sequence[int]) -> Iterator[Proposal]:
+    """Give a vector, or a lone picture, all the axes of `shape`."""
+    message = tr(
+        "{layer} is given {shape}, which has no channel axis",
+        layer=step.name,
+        shape=shape_text(step.x.shape),
+    )
+    suspect, sizes = Cause(message, step.node.at), [-1, *shape[1:]]
+    is_torch = step.recorder.framework.name == "torch"
+    yield from _appended(
+        step, f".reshape{tuple(sizes)}" if is_torch else f".reshape({sizes})", suspect, LIKELY
+    )
+    yield from _other_input(step, list(shape), suspect, LIKELY - 1)
+
+
+def transposed(step: Step) -> Iterator[Proposal]:
+    """`q @ k` becomes `q @ k.transpose(-2, -1)`."""
+    other = step.tensor(step.call.values["other"])
+    *stack, rows, columns = range(len(other.dims or ()))
+    message = tr(
+        "{layer} is given {shape}, with its axes in another order than it reads them",
+        layer=step.name,
+        shape=shape_text(other.shape),
+    )
+    is_torch = step.recorder.framework.name == "torch"
+    method = ".transpose(-2, -1)" if is_torch else f".transpose({[*stack, columns, rows]})"
+    yield from _appended(step, method, Cause(message, step.node.at), CERTAIN, operand=1)
+
+
+def cast(step: Step, dtype: str) -> Iterator[Proposal]:
+    method = f'.astype("{dtype}")'
+    if step.recorder.framework.name == "torch":
+        method = f".{_TORCH_CASTS.get(dtype, dtype)}()"
+    message = tr("{layer} is given {dtype} values", layer=step.name, dtype=step.x.dtype)
+    yield from _appended(step, method, Cause(message, step.node.at), CERTAIN)
+
+
 def flattened(step: Step, odds: float) -> Iterator[Proposal]:
     message = tr(
         "{layer} is given {shape}, which was never flattened",
@@ -69,14 +107,8 @@ def flattened(step: Step, odds: float) -> Iterator[Proposal]:
     suspect = Cause(message, step.node.at)
     yield from _appended(step, ".flatten(1)", suspect, odds)
     # Inside a Sequential there is no call to change.
-    site = step.call.sites("in_features", None)
-    site = site() if callable(site) else site
-    if (
-        step.call.givers
-        or not isinstance(site, Site)
-        or not site.stack
-        or not site.stack[0].is_users
-    ):
+    site = resolved(step.call.sites("in_features", None))
+    if step.call.givers or not (site and site.stack and site.stack[0].is_users):
         return
     file, made = step.recorder.sources.running(site.stack[0]) or (None, None)
     if file and isinstance(made, ast.Call) and isinstance(made.func, ast.Attribute):
@@ -103,7 +135,7 @@ def with_own_batch_size(step: Step) -> Iterator[Proposal]:
         old = file.text(link.expression)
         suspect = Cause(
             tr("the batch size is fixed at {old} in {layer}", old=old, layer=step.name),
-            file.locate(link.expression, step.name),
+            file.locate(link.expression, step.node.name),
         )
         title = tr("write {new} for {old}", new=new, old=old)
         yield Proposal(title, suspect, (file.replace(link.expression, new),), plausibility=CERTAIN)
@@ -156,10 +188,12 @@ def operands_of(step: Step) -> tuple[PythonFile | None, list[ast.expr]]:
     return None, []
 
 
-def _appended(step: Step, method: str, suspect: Cause, odds: float) -> Iterator[Proposal]:
+def _appended(
+    step: Step, method: str, suspect: Cause, odds: float, operand: int = 0
+) -> Iterator[Proposal]:
     file, operands = operands_of(step)
-    if file and operands:
-        edit = file.replace(operands[0], file.operand(operands[0]) + method)
+    if file and operand < len(operands):
+        edit = file.replace(operands[operand], file.operand(operands[operand]) + method)
         title = tr("call {method} on the input of {layer}", method=method, layer=step.name)
         yield Proposal(title, suspect, (edit,), plausibility=odds)
 

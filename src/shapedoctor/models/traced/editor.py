@@ -10,11 +10,11 @@ from collections.abc import Iterator
 
 from shapedoctor.core.findings import Edit, Location
 from shapedoctor.core.frames import is_user_file
-from shapedoctor.models.dims import Dim, Knob, Role
+from shapedoctor.models.dims import Dim, Knob, Role, history
 from shapedoctor.models.formulas import PRODUCT
 from shapedoctor.models.graph import Changes, Node
 from shapedoctor.models.traced.origins import Link, Site, trail
-from shapedoctor.models.traced.rewrites import borrowed, rewritten, solved_parameters
+from shapedoctor.models.traced.rewrites import borrowed, multiplied, rewritten, solved_parameters
 from shapedoctor.models.traced.sources import Sources
 
 # These say what a layer computes. The other roles only have to agree with what arrives.
@@ -40,7 +40,56 @@ def edits(sources: Sources, changes: Changes) -> list[Edit] | None:
 
 def ways(sources: Sources, knob: Knob, value: int) -> Iterator[Edit]:
     """The safe edits that give a knob a value, plainest first. They differ in what else moves."""
-    yield from _ways(sources, knob, _users_trail(sources, knob), knob.value, value)
+    links = _users_trail(sources, knob)
+    if (
+        links
+        and knob.role not in _DESIGN
+        and (size := _image_size(sources, knob, links[-1], value))
+    ):
+        origin, side = size
+        made = rewritten(origin[-1], origin[0].value, side)
+        if made and not _read_outside_the_model(origin):
+            yield origin[-1].file.merged(made)
+        return
+    if len(links) > 1 and _is_on_both_sides(sources, knob, links):
+        if knob.role is Role.FAN_IN:
+            yield from multiplied(links[0], knob.value, value)
+        elif knob.role is Role.WIDTH:
+            return
+    yield from _ways(sources, knob, links, knob.value, value)
+
+
+def _image_size(
+    sources: Sources, knob: Knob, formula: Link, new: int
+) -> tuple[list[Link], int] | None:
+    """In `(size // 8) ** 2`, the variable that stands for the input's side, and its true value."""
+    if not any(
+        isinstance(node, ast.FloorDiv | ast.Div | ast.Pow) for node in ast.walk(formula.expression)
+    ):
+        return None
+    inputs = knob.node.graph.inputs.values()
+    sides = [dim.value or 0 for tensor in inputs for dim in (tensor.dims or ())[2:]]
+    for name, side in solved_parameters(formula, new, sides):
+        links = _users(trail(sources, name, name.value))
+        if len(links) > 1 and not any(_sharers(sources, knob.node.graph.nodes, links, name.value)):
+            return links, side
+    return None
+
+
+def _is_on_both_sides(sources: Sources, knob: Knob, links: list[Link]) -> bool:
+    """Whether one variable sets both a width and the layer that refuses what is made of it.
+
+    Then the name is right and a factor is missing, as after a bidirectional layer.
+    """
+    wanted = Role.WIDTH if knob.role is Role.FAN_IN else Role.FAN_IN
+    for check in (check for fault in knob.node.graph.errors for check in fault.checks):
+        behind = history(check.operands)
+        others = (dim for dim in behind if isinstance(dim, Knob) and dim.role is wanted)
+        for other in others if knob in behind else ():
+            theirs = _users_trail(sources, other) if other.value == knob.value else []
+            if theirs and theirs[-1].expression is links[-1].expression:
+                return True
+    return False
 
 
 def _ways(sources: Sources, knob: Knob, links: list[Link], old: int, new: int) -> Iterator[Edit]:

@@ -12,6 +12,7 @@ from itertools import chain
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.frames import error_text, user_line
 from shapedoctor.core.language import tr
+from shapedoctor.models import operations
 from shapedoctor.models.dims import Dim, history
 from shapedoctor.models.formulas import equal
 from shapedoctor.models.graph import Fault, Graph, Node, Proposal
@@ -105,7 +106,9 @@ def _reported(run: Pass, error: BaseException) -> bool:
         code for pattern, code in _CODES if re.search(pattern, text, re.IGNORECASE | re.DOTALL)
     )
     message = tr("{layer} raises {error}", layer=node.name, error=error_text(error))
-    node.fail(next(codes, "input"), message)
+    code = next(codes, "input")
+    suspects = partial(operations.rank_changes, node) if code == "rank" else None
+    node.fail(code, message, proposals=suspects)
     return True
 
 

@@ -64,6 +64,12 @@ class Link:
 Start = Site | Link
 
 
+def resolved(site: object) -> Site | None:
+    """Most sites are looked up only when asked for."""
+    site = site() if callable(site) else site
+    return site if isinstance(site, Site) else None
+
+
 def trail(sources: Sources, start: Start, value: int) -> list[Link]:
     """From the argument as it is typed to the last expression that is known to give `value`."""
     link = start if isinstance(start, Link) else argument(sources, start)

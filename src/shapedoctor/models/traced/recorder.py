@@ -59,6 +59,8 @@ class Recorder:
         """The first convolution that took its input for a single sample."""
         self.joins: list[Step] = []
         """Where two maps met in the user's code."""
+        self.concats: dict[Node, object] = {}
+        """Each with the site of its axis."""
         self._carry_on_from = carry_on_from
         self._known: dict[int, tuple[weakref.ref[Any], Tensor]] = {}
         self._entered: list[_Entered] = []
@@ -217,7 +219,7 @@ class Recorder:
 
     def _fail_once(self, step: Step, complaint: Complaint) -> None:
         """A mistake in a block's class shows in every such block, and is still one mistake."""
-        birth = [frame.line for frame in birth_of(step.call.layer) if frame.is_users]
+        birth = [(f.line, f.instruction) for f in birth_of(step.call.layer) if f.is_users]
         place = step.node.at.file, step.node.at.line, complaint.code, *birth[:2]
         if place in self._failed_lines and complaint.code != "concat":
             self._withdraw(step)

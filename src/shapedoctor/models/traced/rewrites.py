@@ -9,7 +9,8 @@ from dataclasses import replace
 from math import isqrt, prod
 
 from shapedoctor.core.findings import Edit
-from shapedoctor.models.traced.origins import Link, is_literal
+from shapedoctor.models.traced.origins import Link, Site, argument, is_literal
+from shapedoctor.models.traced.sources import Sources
 
 _SMALL = range(1, 17)
 # Below this, a variable with the wanted value has it by chance.
@@ -20,8 +21,10 @@ def rewritten(link: Link, old: int, new: int, factors: Sequence[int] = ()) -> li
     """`factors` are the sizes that `new` is the product of, where that is known."""
     file, expression = link.file, link.expression
     if link.omitted and isinstance(expression, ast.Call):
+        # A block that was given the number as `stride` should hand that on, not a copy of it.
+        text = link.omitted if _is(link.frame.variables.get(link.omitted), new) else new
         whole = link.index is None
-        return [file.add_argument(expression, f"{link.omitted}={new}")] if whole else None
+        return [file.add_argument(expression, f"{link.omitted}={text}")] if whole else None
     if isinstance(expression, ast.Tuple | ast.List):
         parts = [rewritten(replace(link, expression=e), old, new) for e in expression.elts]
         return [edit for part in parts for edit in part or ()] if all(parts) else None
@@ -55,14 +58,38 @@ def borrowed(link: Link, new: int) -> Iterator[Edit]:
     yield from (file.replace(here, text) for text in dict.fromkeys(texts))
 
 
-def solved_parameters(link: Link, new: int) -> Iterator[tuple[Link, int]]:
+def multiplied(link: Link, old: int, new: int) -> Iterator[Edit]:
+    """`hidden` becomes `hidden * 2`."""
+    here = link.expression
+    if new > old > 0 and new % old == 0 and link.index is None and not link.omitted:
+        yield link.file.replace(here, f"{link.file.operand(here)} * {new // old}")
+
+
+def with_argument(sources: Sources, site: Site, text: str) -> Edit | None:
+    """The edit that passes `text` as an argument, whether or not the call has it yet."""
+    link = argument(sources, site)
+    if link and not link.frame.is_users and isinstance(link.expression, ast.Name):
+        # A helper of the framework's, such as Keras's `Input`, hands its own argument on.
+        return with_argument(sources, Site.of_parameter(link.stack, link.expression.id), text)
+    if not link or not link.frame.is_users:
+        return None
+    if link.omitted and isinstance(link.expression, ast.Call):
+        return link.file.add_argument(link.expression, f"{link.omitted}={text}")
+    return link.file.replace(link.expression, text)
+
+
+def solved_parameters(
+    link: Link, new: int, among: Sequence[int] | None = None
+) -> Iterator[tuple[Link, int]]:
     """Each parameter in a formula, such as `int(width * scale)`, with the value to give it."""
     frame, old = link.frame, link.value
     if link.omitted or type(old) is not int or isinstance(link.expression, ast.Name):
         return
     for name in (node for node in ast.walk(link.expression) if isinstance(node, ast.Name)):
-        now = frame.variables.get(name.id)
-        for number in _guesses(now, old, new) if type(now) is int else ():
+        now = frame.variables.get(name.id) if among is None else frame.evaluate(name)
+        if type(now) is not int:
+            continue
+        for number in _guesses(now, old, new) if among is None else among:
             trial = replace(frame, variables={**frame.variables, name.id: number})
             if _is(trial.evaluate(link.expression), new):
                 yield replace(link, expression=name), number
@@ -121,7 +148,8 @@ def _tuned(link: Link, new: int) -> list[Edit] | None:
     for group in sorted(alike, key=len, reverse=True):
         old = group[0].value
         assert isinstance(old, int)
-        for number in _guesses(old, link.value, new):
+        is_offset = _is_offset(link, written[group[0]])
+        for number in (2,) if is_offset else _guesses(old, link.value, new):
             for copy in group:
                 copy.value = number
             if _is(link.frame.evaluate(trial), new):
@@ -129,6 +157,12 @@ def _tuned(link: Link, new: int) -> list[Edit] | None:
         for copy in group:
             copy.value = old
     return None
+
+
+def _is_offset(link: Link, literal: ast.Constant) -> bool:
+    """The `+ 1` of a class token or of a window's formula is no size that could be any other."""
+    operator = getattr(link.file.parents[literal], "op", None)
+    return literal.value == 1 and isinstance(operator, ast.Add | ast.Sub)
 
 
 def _is_power_or_index(link: Link, literal: ast.Constant) -> bool:

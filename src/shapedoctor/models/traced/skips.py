@@ -40,12 +40,13 @@ def upsampled_side(*sides: Tensor) -> int | None:
 def resized(step: Step) -> Iterator[Proposal]:
     """Resize at every skip connection, not only at this one, so that every size works."""
     edits = {join.node: _resized(join) for join in step.recorder.joins}
-    if edits.get(step.node) is None:
+    if step.node not in edits or upsampled_side(*step.node.inputs) is None:
         return
     left, right = ((tensor.dims or ())[2:] for tensor in step.node.inputs)
     if plain(left) != plain(right):
         by_one = all(abs(size(a) - size(b)) <= 1 for a, b in zip(left, right, strict=False))
-        distinct = {edit for edit in edits.values() if edit}
+        # Where this join cannot be edited, the cause is still worth naming.
+        distinct = {edit for edit in edits.values() if edit and edits[step.node]}
         yield Proposal(
             tr("resize each upsampled map to the size of the one that it joins"),
             Cause(tr("upsampling does not give back the size that went down"), step.node.at),
@@ -71,8 +72,12 @@ def _resized(join: Step) -> Edit | None:
     assigned_to = isinstance(getattr(upsampled, "ctx", None), ast.Store)
     if assigned_to or any(isinstance(node, ast.Call) for node in ast.walk(skip)):
         return None
-    new = f"{functional}.interpolate({file.text(upsampled)}, size={file.operand(skip)}.shape[2:])"
-    return file.replace(upsampled, new)
+    wanted = f"size={file.operand(skip)}.shape[2:]"
+    match upsampled:
+        case ast.Call(ast.Attribute(_, "interpolate"), _, words):
+            for word in (word for word in words if word.arg == "scale_factor"):
+                return file.source.edit(*file.span(word), wanted)
+    return file.replace(upsampled, f"{functional}.interpolate({file.text(upsampled)}, {wanted})")
 
 
 def _functional(frame: Frame, package: str) -> str | None:

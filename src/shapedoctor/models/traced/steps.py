@@ -47,7 +47,9 @@ class Step:
 
     @property
     def name(self) -> str:
-        return self.node.name
+        """For messages, where a bare place in a `Sequential` would read as a size."""
+        name = self.node.name
+        return f"{self.node.type} {name}" if name.isdigit() else name
 
     @property
     def x(self) -> Tensor:
@@ -114,6 +116,11 @@ class Step:
 def size(dim: Dim) -> int:
     """A traced size is always known."""
     return dim.value or 0
+
+
+def is_width(dim: Dim) -> bool:
+    """Whether a layer made the size as its channels or features."""
+    return isinstance(dim, Knob) and dim.role is Role.WIDTH
 
 
 def is_input_axis(dim: Dim, axis: int) -> bool:

@@ -5,11 +5,12 @@ from functools import partial
 
 from shapedoctor.core.language import tr
 from shapedoctor.core.wording import shape_text
+from shapedoctor.models import operations
 from shapedoctor.models.dims import Dim
 from shapedoctor.models.formulas import equal
 from shapedoctor.models.graph import Proposal
-from shapedoctor.models.traced import cures
-from shapedoctor.models.traced.steps import Step, is_input_axis, size
+from shapedoctor.models.traced import arguments, cures
+from shapedoctor.models.traced.steps import Step, is_input_axis, is_width, size
 
 
 def channel_axis(step: Step) -> int:
@@ -49,7 +50,8 @@ def channels(step: Step, axis: int, declared: Dim) -> bool:
         "arriving": arriving,
         "shape": shape_text(step.x.shape),
     }
-    if swapped and is_input_axis(dims[other], other % len(dims)):
+    # An embedding or a linear layer leaves its width on the last axis.
+    if swapped and (is_input_axis(dims[other], other % len(dims)) or is_width(dims[other])):
         message = tr(
             "{layer} takes {declared} channels but gets {arriving}: "
             "{shape} has its channels on another axis",
@@ -57,12 +59,14 @@ def channels(step: Step, axis: int, declared: Dim) -> bool:
         )
         step.complain("channels/order", message, partial(cures.permuted, step, order))
         return False
+    # A length may equal the declared channels by chance.
+    swapped = swapped and not is_width(arriving)
     if not step.holds(equal, arriving, declared):
         message = tr("{layer} takes {declared} channels but gets {arriving}", **values)
         odds = cures.CERTAIN if len(dims) == 3 else cures.POSSIBLE
-        step.complain(
-            "channels", message, partial(cures.permuted, step, order, odds) if swapped else None
-        )
+        permuted = partial(cures.permuted, step, order, odds)
+        rejoined = partial(arguments.rejoined, step, arriving, declared)
+        step.complain("channels", message, permuted if swapped else rejoined)
     return not (swapped and len(dims) == 3)
 
 
@@ -73,7 +77,7 @@ def weights_dtype(step: Step) -> None:
         message = tr(
             "{layer} has {held} weights but gets {given}", layer=step.name, held=held, given=given
         )
-        step.complain("input/dtype", message)
+        step.complain("input/dtype", message, partial(cures.cast, step, held))
 
 
 def _rank_cures(step: Step, wanted: int) -> Iterator[Proposal]:
@@ -82,5 +86,20 @@ def _rank_cures(step: Step, wanted: int) -> Iterator[Proposal]:
     if len(sizes) == wanted - 1 and not step.recorder.unbatched:
         yield from cures.with_axis(step, 1, cures.CERTAIN if declared == 1 else cures.POSSIBLE)
         yield from cures.with_axis(step, 0, cures.CERTAIN if declared == sizes[0] else 0)
+    elif len(sizes) == 2 < wanted - 1 and declared:
+        yield from _map_cures(step, declared, wanted - 2)
     elif len(sizes) == wanted + 1 and 1 in sizes:
         yield from cures.without_axis(step, sizes.index(1, 1 in sizes[1:]))
+    yield from operations.rank_changes(step.node)
+
+
+def _map_cures(step: Step, channels: int, count: int) -> Iterator[Proposal]:
+    """Two axes are rows that hold a square map each, or else one grey picture."""
+    rows, length = map(size, step.dims())
+    side = round((length / channels) ** (1 / count))
+    if channel_axis(step) != 1:
+        return
+    if channels * side**count == length and (rows != length or channels > 1):
+        yield from cures.unflattened(step, [rows, channels, *[side] * count])
+    elif channels == 1 and count == 2:
+        yield from cures.unflattened(step, [1, 1, rows, length])

@@ -1,16 +1,17 @@
 """Calls in which two tensors meet."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 
 from shapedoctor.core.language import tr
 from shapedoctor.core.wording import shape_text
+from shapedoctor.models import operations
 from shapedoctor.models.dims import Dim, Dims, plain
 from shapedoctor.models.formulas import SUM, broadcastable, divisible, equal
-from shapedoctor.models.graph import Tensor
-from shapedoctor.models.traced import skips
-from shapedoctor.models.traced.steps import Prediction, Step, size
+from shapedoctor.models.graph import Proposal, Tensor
+from shapedoctor.models.traced import arguments, cures, skips
+from shapedoctor.models.traced.steps import Prediction, Step, is_width, size
 
 
 def concat(step: Step) -> Prediction:
@@ -19,6 +20,7 @@ def concat(step: Step) -> Prediction:
     parts = [part for part in parts if part.shape != (0,)]
     axis = step.get("dim", 0) % len(parts[0].dims or ())
     skips.note(step)
+    step.recorder.concats[step.node] = step.call.sites("dim", None)
     dims = _agreed(step, parts, axis)
     if dims is None:
         return None
@@ -48,7 +50,7 @@ def broadcast(step: Step) -> Prediction:
         left=shape_text(left.shape),
         right=shape_text(right.shape),
     )
-    step.complain("broadcast", message, partial(skips.resized, step))
+    step.complain("broadcast", message, partial(_join_cures, step))
     if len(left.dims or ()) != len(right.dims or ()):
         return None
     kept, other = _to_carry_on_with(left, right)
@@ -88,7 +90,8 @@ def matmul(step: Step) -> Prediction:
             left=shape_text(plain(left)),
             right=shape_text(plain(right)),
         )
-        step.complain("matmul", message)
+        crossed = len(right) > 1 and size(left[-1]) == size(right[-1])
+        step.complain("matmul", message, partial(cures.transposed, step) if crossed else None)
         return None
     return [(*_widest(left[:-2], right[:-2]), *left[-2:-1], *right[1:][-1:])]
 
@@ -137,9 +140,20 @@ def _agreed(step: Step, parts: list[Tensor], free: int | None) -> Dims | None:
         pairs = [pair for axis, pair in enumerate(zip(ours, theirs, strict=True)) if axis != free]
         if not _all_hold(step, equal, pairs) and step.complaint is None:
             message = tr("{layer} joins {left} with {right}", **values)
-            step.complain("concat", message, partial(skips.resized, step), (), (first, part))
+            step.complain("concat", message, partial(_join_cures, step), (), (first, part))
             kept, _ = _to_carry_on_with(first, part)
     return kept.dims
+
+
+def _join_cures(step: Step) -> Iterator[Proposal]:
+    yield from arguments.with_blocks_stride(step)
+    yield from skips.resized(step)
+    axis = operations.differing_axis(step.node)
+    if step.node in step.recorder.concats and axis:
+        # Parts of different widths are meant to be joined; maps of different sizes are not.
+        sizes = [dim for tensor in step.node.inputs for dim in (tensor.dims or ())[axis:][:1]]
+        if axis == 1 or any(map(is_width, sizes)):
+            yield from arguments.on_axis(step, step.node, axis, cures.CERTAIN)
 
 
 def _all_hold(step: Step, condition: Callable[..., bool], pairs: Sequence[tuple[Dim, Dim]]) -> bool:

@@ -10,9 +10,10 @@ from shapedoctor.core.wording import shape_text
 from shapedoctor.models.dims import Dim, Role, plain
 from shapedoctor.models.formulas import PRODUCT, at_most, divisible, equal
 from shapedoctor.models.graph import Proposal
-from shapedoctor.models.traced import cures
+from shapedoctor.models.traced import arguments, cures
 from shapedoctor.models.traced.rules import expect
-from shapedoctor.models.traced.steps import Prediction, Step, size
+from shapedoctor.models.traced.rules.reshapes import is_map
+from shapedoctor.models.traced.steps import Prediction, Step, is_width, size
 
 
 def linear(step: Step) -> Prediction:
@@ -82,7 +83,7 @@ def embedding(step: Step) -> Prediction:
         message = tr(
             "{layer} takes integer ids but gets {given}", layer=step.name, given=step.x.dtype
         )
-        step.complain("input/dtype", message)
+        step.complain("input/dtype", message, partial(cures.cast, step, "int64"))
         return None
     largest = step.recorder.framework.largest(step.call.values["x"])
     if largest is not None and largest >= size(rows):
@@ -120,7 +121,10 @@ def recurrent(step: Step) -> Prediction:
                 wanted=shape_text(plain(state)),
                 shape=shape_text(given.shape),
             )
-            step.complain("matmul/state", message)
+            first = not step.get("batch_first")
+            cure = partial(arguments.with_setting, step, "batch_first", first, cures.CERTAIN)
+            crossed = plain(given.dims or ())[1] != size(state[1]) and len(dims) == 3
+            step.complain("matmul/state", message, cure if crossed else None)
     return [(*dims[:-1], width), *[state] * step.get("states")]
 
 
@@ -155,16 +159,21 @@ def _features(step: Step, declared: Dim) -> bool:
 
 def _is_unflattened(step: Step, declared: Dim) -> bool:
     dims = step.dims()
-    return (
-        step.call.rule == "linear" and len(dims) > 2 and prod(map(size, dims[1:])) == size(declared)
-    )
+    if step.call.rule != "linear" or len(dims) < 3:
+        return False
+    # Nobody sizes a linear layer for one row of a convolution's map.
+    is_whole_map = len(dims) == 4 and is_width(dims[1]) and is_map(dims)
+    is_permuted = size(declared) in plain(dims[1:])
+    return prod(map(size, dims[1:])) == size(declared) or (is_whole_map and not is_permuted)
 
 
 def _feature_cures(step: Step, declared: Dim) -> Iterator[Proposal]:
     sizes = [size(dim) for dim in step.dims()]
+    arriving = step.dims()[-1]
+    yield from arguments.rejoined(step, arriving, declared)
     if _is_unflattened(step, declared):
         yield from cures.flattened(step, cures.CERTAIN)
-    elif size(declared) in sizes[1:-1]:
+    elif size(declared) in sizes[1:-1] and not is_width(arriving):
         order = list(range(len(sizes)))
         order.append(order.pop(sizes.index(size(declared), 1)))
         yield from cures.permuted(step, order, cures.LIKELY)

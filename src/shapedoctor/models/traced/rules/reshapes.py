@@ -14,7 +14,14 @@ from shapedoctor.models.dims import Dim, Dims, Knob, Role, history
 from shapedoctor.models.formulas import QUOTIENT, divisible, equal
 from shapedoctor.models.traced import cures
 from shapedoctor.models.traced.rules.windows import WINDOWS
-from shapedoctor.models.traced.steps import Complaint, Prediction, Step, is_input_axis, size
+from shapedoctor.models.traced.steps import (
+    Complaint,
+    Prediction,
+    Step,
+    is_input_axis,
+    is_width,
+    size,
+)
 
 
 def reshape(step: Step) -> Prediction:
@@ -38,7 +45,7 @@ def reshape(step: Step) -> Prediction:
 def _refuse(step: Step, wanted: list[int]) -> None:
     values = {"layer": step.name, "shape": shape_text(step.x.shape)}
     heads = next((knob for knob in step.node.knobs if knob.role is Role.GROUPS), None)
-    if heads and len(step.dims()) == 3 and not _is_map(step.dims()):
+    if heads and len(step.dims()) == 3 and not is_map(step.dims()):
         heads.name = "heads"
         message = tr("{layer} cannot split {shape} into {heads} heads", heads=heads, **values)
         step.complain("reshape/heads", message)
@@ -49,7 +56,7 @@ def _refuse(step: Step, wanted: list[int]) -> None:
         )
 
 
-def _is_map(dims: Dims) -> bool:
+def is_map(dims: Dims) -> bool:
     """Whether the last axis is a side of an image, or was convolved."""
     if isinstance(dims[-1], Knob):
         pooled = dims[-1].name == "output_size"
@@ -65,9 +72,18 @@ def _is_for_another_batch(step: Step, wanted: list[int]) -> bool:
 
 def _mixes_samples(step: Step, wanted: list[int]) -> bool:
     source, row = step.dims(), prod(wanted[1:])
-    if row == prod(map(size, source[1:])) or size(source[-1]) % row == 0 or not _is_map(source):
+    if row == prod(map(size, source[1:])) or size(source[-1]) % row == 0:
+        return False
+    if not (is_map(source) or _unflattens_across_samples(source, wanted)):
         return False
     return all(step.is_fixed("shape", index, wanted[index]) for index in range(1, len(wanted)))
+
+
+def _unflattens_across_samples(source: Dims, wanted: list[int]) -> bool:
+    """A decoder's `view(-1, 64, 7, 7)` of shorter vectors, unlike `view(-1, views, crops, 10)`."""
+    if len(source) != 2 or len(wanted) != 4 or not is_width(source[1]):
+        return False
+    return size(source[1]) not in (wanted[-1], prod(wanted[-2:]))
 
 
 def _free_batch(step: Step, wanted: list[int], fits: bool) -> Prediction:
@@ -76,7 +92,7 @@ def _free_batch(step: Step, wanted: list[int], fits: bool) -> Prediction:
     knobs = [step.knob("shape", Role.EXTENT, index) for index in range(1, len(wanted))]
     row = step.product(knobs)
     first = min(
-        range(1, 2 if _is_map(source) else len(source)),
+        range(1, 2 if is_map(source) else len(source)),
         key=lambda axis: abs(log(prod(map(size, source[axis:])) / size(row))),
     )
     sample = step.product(source[first:])
@@ -119,7 +135,7 @@ def _fixed_batch(step: Step, wanted: list[int], fits: bool) -> Prediction:
         step.complaint = complaint
         return None
     made = _lined_up(step, wanted, fits)
-    if wanted[0] > 1 or (_is_map(step.dims()) and len(step.dims()) == 4):
+    if wanted[0] > 1 or (is_map(step.dims()) and len(step.dims()) == 4):
         step.batch_loss = complaint, ()
     return [made]
 
@@ -131,6 +147,9 @@ def _lined_up(step: Step, wanted: list[int], fits: bool) -> Dims:
     for end in (0, -1):
         while open_ and (run := _run(source, wanted[open_[end]], end)) is not None:
             index = open_.pop(end)
+            before = source[1 : len(source) - len(run)]
+            if end and open_ == [0] and wanted[0] == -1 and prod(map(size, before)) == 1:
+                run = before + run  # The 784 of `view(-1, 784)` holds the one channel too.
             source = source[: len(source) - len(run)] if end else source[len(run) :]
             made[index] = step.product(run) if run else Dim(1)
             if run and wanted[index] > 1 and step.is_fixed("shape", index, wanted[index]):
