@@ -71,14 +71,34 @@ def test_a_table_for_some_files_ignores_codes_there_and_says_so(project):
     assert shapedoctor.check(other).exit_code == 1
 
 
-def test_pyproject_gives_streams(project, tmp_path):
-    project('[tool.shapedoctor]\nstreams = ["x:3"]\n')
+@pytest.mark.parametrize("pattern", ["./nets/*", "nets", "nets/", "nets/**/*.prototxt", "**/net.*"])
+def test_files_may_be_named_as_in_other_tools(project, pattern):
+    project(f'[tool.shapedoctor.files."{pattern}"]\nignore = ["concat"]\n')
+    assert shapedoctor.check("net.prototxt").exit_code == 0
+
+
+def test_a_pyproject_without_the_table_does_not_hide_one_further_up(project):
+    project('[tool.shapedoctor]\nignore = ["concat"]\n')
+    Path("pyproject.toml").write_text('[project]\nname = "nets"\n')
+
+    assert shapedoctor.check("net.prototxt").exit_code == 0
+
+
+@pytest.mark.parametrize("streams", ['["x:3"]', '"x:3"', "{ x = 3 }"])
+def test_pyproject_gives_streams(project, tmp_path, streams):
+    project(f"[tool.shapedoctor]\nstreams = {streams}\n")
     assert shapedoctor.check(saved(tmp_path, "|x 1 2\n", "a.ctf")).exit_code == 1
 
 
 @pytest.mark.parametrize(
     ("table", "reason"),
-    [('inptus = "1"', "unknown option inptus"), ('loss = "evil.py:f"', "only on the command line")],
+    [
+        ('inptus = "1"', "unknown option inptus"),
+        ('loss = "evil.py:f"', "only on the command line"),
+        ('format = "json"', "only on the command line"),
+        ('files = ["a.ctf"]', "files must be a table"),
+        ("streams-from = 3", "write it like train.py"),
+    ],
 )
 def test_a_bad_table_names_the_file_and_the_key(project, table, reason):
     project(f"[tool.shapedoctor]\n{table}\n")

@@ -1,6 +1,8 @@
+import json
 import os
 import pty
 import random
+import re
 import subprocess
 import sys
 import time
@@ -40,6 +42,11 @@ def test_an_unusable_target_gets_one_line_and_exit_2(tmp_path, case, name):
         ("check notes.txt", "no model, data file or image list"),
         ("check notes.txt --frmat json", "unrecognised arguments"),
         ("check net.prototxt --output net.prototxt", "would overwrite"),
+        ("check net.prototxt --output .", "it is a folder"),
+        ("check net.prototxt --output absent/report.json", "folder does not exist"),
+        ("fix net.prototxt --output ./net.prototxt", "would overwrite"),
+        ("fix net.prototxt --output .", "it is a folder"),
+        ("fix net.prototxt --output -", "needs a file name"),
         ("fix net.prototxt --pick 99", "--pick must be"),
         ("sizes net.prototxt --range 9:1", "FIRST:LAST"),
         ("check", "required"),
@@ -88,6 +95,32 @@ def test_the_diff_that_fix_prints_does_what_write_does(tmp_path, line_end):
     assert net.read_bytes() == written.read_bytes() != text.encode()
 
 
+def test_fix_takes_an_output_named_like_a_report_for_the_report(tmp_path):
+    shapedoctor("fix", saved(tmp_path, twin_branches()), "--output", tmp_path / "report.json")
+
+    [finding] = json.loads((tmp_path / "report.json").read_text())["findings"]
+    assert finding["fixes"][0]["verified"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"), [("-", True), ("/dev/stdout", True), (os.devnull, False)]
+)
+def test_a_report_may_go_to_a_device(tmp_path, name, shown):
+    result = shapedoctor("check", saved(tmp_path, twin_branches()), "--output", name, cwd=tmp_path)
+
+    assert (result.returncode, "error[concat]" in result.stdout) == (1, shown)
+
+
+@pytest.mark.parametrize(("words", "status"), [("check net.prototxt >&-", 1), ("explain - <&-", 0)])
+def test_a_closed_stream_is_like_an_empty_one(tmp_path, words, status):
+    saved(tmp_path, twin_branches())
+    argv = ["bash", "-c", f'"$0" -m shapedoctor {words}', sys.executable]
+
+    result = subprocess.run(argv, cwd=tmp_path, capture_output=True)
+
+    assert (result.returncode, result.stderr) == (status, b"")
+
+
 def on_a_terminal(*args, **env):
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", "FORCE_COLOR": "", **env}
@@ -103,6 +136,18 @@ def test_colour_is_for_terminals_only_and_no_color_turns_it_off(tmp_path):
     assert b"\x1b[" in on_a_terminal("check", net)
     assert b"\x1b[" not in on_a_terminal("check", net, NO_COLOR="1")
     assert "\x1b[" not in shapedoctor("check", net).stdout
+
+
+def test_a_narrow_terminal_gets_the_same_words_in_lines_that_fit(tmp_path):
+    saved(tmp_path, twin_branches())
+    narrow = {"FORCE_COLOR": "1", "NO_COLOR": "", "COLUMNS": "72"}
+
+    piped = shapedoctor("check", "net.prototxt", cwd=tmp_path).stdout
+    coloured = shapedoctor("check", "net.prototxt", cwd=tmp_path, env=narrow).stdout
+
+    shown = re.sub(r"\x1b\[[\d;]*m", "", coloured)
+    assert shown.split() == piped.split()
+    assert max(map(len, shown.splitlines())) <= 72 < max(map(len, piped.splitlines()))
 
 
 @pytest.mark.parametrize("code_page", ["ascii", "cp437", "cp1252", "gbk"])

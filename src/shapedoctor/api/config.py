@@ -1,10 +1,10 @@
-"""`[tool.shapedoctor]` in the nearest `pyproject.toml`."""
+"""`[tool.shapedoctor]` in the nearest `pyproject.toml` that has it."""
 
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
-from os.path import relpath
+from os.path import normpath, relpath
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ _PLURALS = {
     "inputs": "input", "layer_outputs": "layer_output", "stages": "stage", "streams": "stream",
 }  # fmt: skip
 # A cloned project must not be able to run code, or send data elsewhere, by being checked.
-_COMMAND_LINE_ONLY = {"loss", "scheduler"}
+# How the result is reported is the caller's business too.
+_COMMAND_LINE_ONLY = {"loss", "scheduler", "format", "output", "lang", "allow_unchecked"}
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,18 @@ class Config:
     def find(cls, given: Mapping[str, Any]) -> "Config":
         given = {name: value for name, value in given.items() if value is not None}
         parse_settings(given)
-        candidates = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
-        path = next(filter(Path.is_file, candidates), None)
-        if path is None:
-            return cls(given)
-        try:
-            project = _read_table(path)
-            files = project.pop("files", {}).items()
-            per_file = {pattern: _settings(table, path.parent) for pattern, table in files}
-            return cls(given, path.parent, _settings(project, path.parent), per_file)
-        except (ValueError, AttributeError, TypeError) as error:
-            raise CannotCheck(f"{path}: {error}") from None
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            path = folder / "pyproject.toml"
+            try:
+                project = _read_table(path) if path.is_file() else None
+                if project is None:
+                    continue
+                files = _table(project.pop("files", {}), "files").items()
+                per_file = {key: _settings(_table(table, key), folder) for key, table in files}
+                return cls(given, folder, _settings(project, folder), per_file)
+            except ValueError as error:
+                raise CannotCheck(f"{path}: {error}") from None
+        return cls(given)
 
     def fixed(self, options: Options) -> "Config":
         """A config that gives these options, if a checker changed them, for every target."""
@@ -57,22 +59,35 @@ class Config:
         settings = dict(self.project)
         file = target and (target.path or (target.recipe and target.recipe.home))
         for pattern, table in self.files.items():
-            if file and fnmatch(relpath(file, self.root), pattern):
+            if file and _matches(relpath(file, self.root), pattern):
                 settings.update(table)
         if "streams_from" in self.given:
             settings.pop("stream", None)
         return parse_settings({**settings, **self.given})
 
 
-def _read_table(path: Path) -> dict[str, Any]:
+def _matches(file: str, pattern: str) -> bool:
+    """`**/` also stands for no folder at all, and a folder for everything in it."""
+    globs = {normpath(pattern), normpath(pattern.replace("**/", ""))}
+    return any(fnmatch(file, glob) or fnmatch(file, f"{glob}/*") for glob in globs)
+
+
+def _read_table(path: Path) -> dict[str, Any] | None:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "tool.shapedoctor" not in text:
-        return {}
+        return None
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
-    return dict(tomllib.loads(text).get("tool", {}).get("shapedoctor", {}))
+    table = _table(tomllib.loads(text).get("tool", {}), "tool").get("shapedoctor")
+    return None if table is None else _table(table, "tool.shapedoctor")
+
+
+def _table(value: object, name: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(tr("{name} must be a table of options", name=name))
+    return value
 
 
 def _settings(table: Mapping[str, Any], root: Path) -> dict[str, Any]:
@@ -80,7 +95,6 @@ def _settings(table: Mapping[str, Any], root: Path) -> dict[str, Any]:
     settings = dict(zip((_PLURALS.get(name, name) for name in names), table.values(), strict=True))
     for name in _COMMAND_LINE_ONLY & settings.keys():
         raise ValueError(tr("{name} can be given only on the command line", name=name))
-    if "streams_from" in settings:
-        settings["streams_from"] = relpath(root / settings["streams_from"])
-    parse_settings(settings)
+    if script := parse_settings(settings).streams_from:
+        settings["streams_from"] = relpath(root / script)
     return settings

@@ -50,6 +50,11 @@ def load_model(target: Target, options: Options) -> Model:
 
 def check_targets(targets: Sequence[Target], config: Config) -> Report:
     """Check each target, and each model against the data and weights named with it."""
+    return combined(check_subject(subject, targets, config) for subject in subjects(targets))
+
+
+def subjects(targets: Sequence[Target]) -> list[Target]:
+    """The targets that get a check of their own. The others are checked along with those."""
     for weights in targets:
         owners = _WEIGHTS_OF.get(weights.kind)
         if owners and not any(target.kind in owners for target in targets):
@@ -58,8 +63,26 @@ def check_targets(targets: Sequence[Target], config: Config) -> Report:
     if len(images) > 1:
         message = tr("name the folder of {images}, so that they are compared", images=few(images))
         raise CannotCheck(message)
-    report = merged(_reports(targets, config))
-    # A solver and the net that it names may both be targets.
+    # A Caffe net names its own data, so only the other models are paired with data targets.
+    paired = any(target.kind in MODELS - {Kind.CAFFE} for target in targets)
+    companions = {*_WEIGHTS_OF, *(DATA if paired else ())}
+    further_arrays = [target for target in targets if target.kind is Kind.ARRAYS][1:]
+    return [t for t in targets if t.kind not in companions and t not in further_arrays]
+
+
+def check_subject(subject: Target, targets: Sequence[Target], config: Config) -> Report:
+    options = config.options(subject)
+    try:
+        return without_ignored(_check(subject, targets, options), options)
+    except (CannotCheck, OSError) as error:
+        if not subject.found:
+            raise
+        return Report(unchecked=[str(error)])
+
+
+def combined(reports: Iterable[Report]) -> Report:
+    """Nothing is said twice, though a solver and the net that it names may both be targets."""
+    report = merged(reports)
     report.findings = list(dict.fromkeys(report.findings))
     report.checked = list(dict.fromkeys(report.checked))
     report.unchecked = list(dict.fromkeys(report.unchecked))
@@ -90,22 +113,6 @@ def _recognise(thing: object, options: Options) -> list[Target]:
 
 def _names_code(name: str) -> bool:
     return ":" in name and not os.path.lexists(name)
-
-
-def _reports(targets: Sequence[Target], config: Config) -> Iterator[Report]:
-    # A Caffe net names its own data, so only the other models are paired with data targets.
-    paired = any(target.kind in MODELS - {Kind.CAFFE} for target in targets)
-    arrays = [target for target in targets if target.kind is Kind.ARRAYS]
-    for target in targets:
-        if target.kind in _WEIGHTS_OF or (paired and target.kind in DATA) or target in arrays[1:]:
-            continue
-        options = config.options(target)
-        try:
-            yield without_ignored(_check(target, targets, options), options)
-        except (CannotCheck, OSError) as error:
-            if not target.found:
-                raise
-            yield Report(unchecked=[str(error)])
 
 
 def _check(target: Target, targets: Sequence[Target], options: Options) -> Report:

@@ -1,18 +1,27 @@
 """`fix`: chooses a verified repair, and applies it only on request."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import unified_diff
+from itertools import chain
 from pathlib import Path
 
 from shapedoctor.api.config import Config
-from shapedoctor.api.dispatch import check_targets, checker, load_model, without_ignored
+from shapedoctor.api.destinations import is_among, require_writable
+from shapedoctor.api.dispatch import (
+    check_subject,
+    checker,
+    combined,
+    load_model,
+    subjects,
+    without_ignored,
+)
 from shapedoctor.api.report import Report
 from shapedoctor.core import report as core
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.files import write_atomically
-from shapedoctor.core.findings import Finding, Fix
+from shapedoctor.core.findings import Detail, Finding, Fix
 from shapedoctor.core.language import tr
 from shapedoctor.core.source import SourceText
 from shapedoctor.core.targets import MODELS, Kind, Target
@@ -23,39 +32,49 @@ _COPIED_DATA = (Kind.CTF, Kind.IMAGES)
 def fix_targets(
     targets: Sequence[Target], config: Config, write: bool, pick: int | None, output: Path | None
 ) -> Report:
+    """`write`, `pick` and `output` are about the models, or about the data if there is no model."""
+    repairable = subjects(targets)
+    models = [subject for subject in repairable if subject.kind in MODELS]
     if write and output:
         raise CannotCheck(tr("give --write or --output, not both"))
-    models = [target for target in targets if target.kind in MODELS]
-    if len(models or targets) > 1:
-        if output or pick:
-            raise CannotCheck(tr("--output and --pick take one model or one data target"))
-        rest = [target for target in targets if target not in models and not target.found]
-        groups = [[t, *rest] for t in models] + [[t] for t in targets if t not in models + rest]
-        groups = groups if models else [[target] for target in targets]
-        return _combined([fix_targets(group, config, write, None, None) for group in groups])
-    if models:
-        return _fix_model(models[0], targets, config, write, pick, output)
-    return _fix_data(targets[0], config, write, output)
-
-
-def _combined(reports: Sequence[Report]) -> Report:
-    diff = [line for report in reports for line in report.diff]
-    status = max(report.exit_code for report in reports)
-    return Report(**vars(core.merged(reports)), status=status, diff=diff)
-
-
-def _fix_data(target: Target, config: Config, write: bool, output: Path | None) -> Report:
-    if write and not target.found:
+    if (output or pick is not None) and len(models or repairable) > 1:
+        raise CannotCheck(tr("--output and --pick take one model or one data target"))
+    if write and not models and not all(subject.found for subject in repairable):
         raise CannotCheck(tr("data is repaired only into a copy: give --output PATH, not --write"))
-    options = config.options(target)
-    if target.kind in _COPIED_DATA and not write:
-        report = without_ignored(checker(target.kind).fix(target.path, output, options), options)
-    elif output:
+    if output and models:
+        _refuse_overwriting(output, [target.name for target in targets])
+
+    def fix_one(subject: Target) -> Report:
+        if subject in models:
+            return _fix_model(subject, targets, config, write, pick, output)
+        if write:  # Data is never edited in place.
+            return _judged(check_subject(subject, targets, config))
+        return _fix_data(subject, targets, config, None if models else output)
+
+    reports = []
+    for subject in repairable:
+        try:
+            reports.append(fix_one(subject))
+        except (CannotCheck, OSError) as error:
+            # One file must not stop a whole folder's repair, nor hide what is already written.
+            one_of_many = subject.found and len(repairable) > 1 and not output and pick is None
+            if not one_of_many and not any(report.written for report in reports):
+                raise
+            reports.append(Report(unchecked=[f"{subject.name}: {error}"], status=1))
+    diffs = dict.fromkeys(tuple(report.diff) for report in reports)
+    status = max(report.exit_code for report in reports)
+    return Report(**vars(combined(reports)), status=status, diff=list(chain(*diffs)))
+
+
+def _fix_data(
+    data: Target, targets: Sequence[Target], config: Config, output: Path | None
+) -> Report:
+    if data.kind in _COPIED_DATA:
+        options = config.options(data)
+        return _judged(without_ignored(checker(data.kind).fix(data.path, output, options), options))
+    if output:
         raise CannotCheck(tr("only CTF files and images can be repaired into a copy"))
-    else:
-        report = check_targets([target], config)
-    cured = all(any(fix.verified for fix in error.fixes) for error in report.errors)
-    return Report(**vars(report), status=0 if cured else 1)
+    return _judged(check_subject(data, targets, config))
 
 
 def _fix_model(
@@ -66,10 +85,12 @@ def _fix_model(
     pick: int | None,
     output: Path | None,
 ) -> Report:
-    report = Report(**vars(check_targets(targets, config)))
+    report = _judged(check_subject(model, targets, config))
     fix = _chosen(report.errors, pick)
-    report.status = int(any(not any(f.verified for f in error.fixes) for error in report.errors))
     if fix is None:
+        if output:
+            note = tr("There is no repair to apply, so {path} was not written.", path=output)
+            report.details.append(Detail(note))
         return report
     report.findings = [
         replace(finding, fixes=(fix,)) if fix in finding.fixes else finding
@@ -84,13 +105,33 @@ def _fix_model(
     else:  # A binary model has no lines: it writes itself.
         rewritten = load_model(model, config.options(model)).rewritten  # type: ignore[attr-defined]
         repaired = {model.name: rewritten(fix.edits)}
-    if output and len(repaired) > 1:
-        raise CannotCheck(tr("this repair edits several files, so it needs --write"))
     if write or output:
-        for file, content in repaired.items():
-            write_atomically(output or Path(file), content)
-            report.written.append(str(output or file))
+        report.written += _save(repaired, output)
     return report
+
+
+def _judged(report: core.Report) -> Report:
+    cured = all(any(fix.verified for fix in error.fixes) for error in report.errors)
+    return Report(**vars(report), status=0 if cured else 1)
+
+
+def _save(repaired: dict[str, bytes], output: Path | None) -> list[str]:
+    if output:
+        if len(repaired) > 1:
+            raise CannotCheck(tr("this repair edits several files, so it needs --write"))
+        _refuse_overwriting(output, repaired)
+        repaired = {str(output): content for content in repaired.values()}
+    for file in repaired:  # All of them first: half a repair is none.
+        require_writable(Path(file))
+    for file, content in repaired.items():
+        write_atomically(Path(file), content)
+    return list(repaired)
+
+
+def _refuse_overwriting(output: Path, inputs: Iterable[str]) -> None:
+    if is_among(output, inputs):
+        message = tr("the copy would overwrite {path}; --write edits a model in place", path=output)
+        raise CannotCheck(message)
 
 
 def _chosen(errors: Sequence[Finding], pick: int | None) -> Fix | None:

@@ -25,7 +25,7 @@ class Settings(TypedDict, total=False):
     stage: str | Sequence[str]
     level: int
     loss: str | Callable[..., Any]
-    stream: str | Sequence[str]
+    stream: str | Sequence[str] | Mapping[str, int | str]
     frame_mode: bool
     streams_from: str | PathLike[str]
     expect: ShapeLike
@@ -101,6 +101,12 @@ def _words(value: Any) -> tuple[str, ...]:
     return tuple(word.strip() for word in ([value] if isinstance(value, str) else value))
 
 
+def _streams(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{field}:{declaration}" for field, declaration in value.items())
+    return _words(value)
+
+
 def _codes(value: Any) -> tuple[str, ...]:
     codes = tuple(code.strip().lower() for word in _words(value) for code in word.split(","))
     if any(code.partition("/")[0] not in FAMILIES for code in codes):
@@ -129,7 +135,7 @@ _PARSERS: dict[str, tuple[str, Callable[[Any], Any], str]] = {
     "stage": ("stages", _words, "deploy"),
     "level": ("level", _at_least(-(2**31)), "1"),
     "loss": ("loss", lambda loss: loss, "mse"),
-    "stream": ("streams", _words, "labels:10:sparse"),
+    "stream": ("streams", _streams, "labels:10:sparse"),
     "frame_mode": ("frame_mode", _flag, "true"),
     "streams_from": ("streams_from", Path, "train.py"),
     "expect": ("expect", _shape, "25,20"),

@@ -12,7 +12,7 @@ from shapedoctor.api.dispatch import checker, load_model, recognise, without_ign
 from shapedoctor.api.report import Report
 from shapedoctor.api.settings import Settings
 from shapedoctor.cli.console import claim_stdout
-from shapedoctor.cli.output import Output
+from shapedoctor.cli.output import Output, format_by_suffix
 from shapedoctor.core import report as core
 from shapedoctor.core.errors import CannotCheck
 from shapedoctor.core.language import tr
@@ -32,9 +32,14 @@ def check(args: Namespace) -> int:
 
 
 def fix(args: Namespace) -> int:
+    copy = None
+    if not format_by_suffix(args.output):  # No model or dataset is called `report.json`.
+        copy, args.output = args.output, None
+    if copy == "-":
+        raise CannotCheck(tr("a repaired copy needs a file name, not -"))
     output = Output(args)
     report = jobs.fix(
-        *args.targets, write=args.write, pick=args.pick, output=args.copy, **_settings(args)
+        *args.targets, write=args.write, pick=args.pick, output=copy, **_settings(args)
     )
     output.report(report, lambda colour: _repair_text(report, colour, args))
     return report.exit_code
@@ -65,7 +70,8 @@ def run(args: Namespace) -> int:
         report = without_ignored(report, options)
         says_something = report.findings or report.details or report.unchecked
         if says_something or args.preflight or args.format or output.path:
-            output.report(report)
+            with jobs.os_errors_explained():
+                output.report(report)
 
     return run_script(
         argv,
@@ -161,6 +167,7 @@ def _how_to_apply(report: Report, args: Namespace) -> str:
 
 def _repair_text(report: Report, colour: bool, args: Namespace) -> str:
     next_step = "" if report.written else _how_to_apply(report, args)
-    if not report.diff or report.exit_code:
+    diff_says_all = all(any(fix.edits for fix in error.fixes) for error in report.errors)
+    if not report.diff or report.exit_code or not diff_says_all:
         return render_text(report, colour, next_step)
     return render_repair(report, report.diff, colour, next_step)

@@ -14,6 +14,7 @@ from shapedoctor.core.language import LANGUAGES, set_language, tr
 
 def main() -> int:
     words = sys.argv[1:]
+    _replace_closed_streams()
     try:
         args = _parse(words)
         if args.command == "run":  # The script's own exits and interrupts pass through.
@@ -28,6 +29,13 @@ def main() -> int:
         return status
     except CannotCheck as error:
         return _fail(str(error))
+
+
+def _replace_closed_streams() -> None:
+    """Python leaves None for a stream that the caller closed, as in `>&-`."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
 
 
 def _parse(words: list[str]) -> Namespace:

@@ -13,17 +13,23 @@ from shapedoctor.core.language import tr
 from shapedoctor.core.report import Report
 from shapedoctor.render.text import render_text
 
+_STANDARD_OUTPUT = (None, "", "-", "/dev/stdout")
+_INPUT_ARGUMENTS = ("log", "model", "images", "ctf", "streams_from")
+
+
+def format_by_suffix(name: str | None) -> str | None:
+    suffix = Path(name or "").suffix[1:].lower()
+    return suffix if suffix in ("json", "sarif", "html") else None
+
 
 class Output:
     def __init__(self, args: Namespace) -> None:
         self.stream: TextIO = sys.stdout
-        self.path = Path(args.output).absolute() if getattr(args, "output", None) else None
-        suffix = self.path.suffix[1:].lower() if self.path else ""
-        self.format: str = args.format or (
-            suffix if suffix in ("json", "sarif", "html") else "text"
-        )
-        if self.path:
-            self._refuse_bad_path(self.path, args)
+        self.format: str = args.format or format_by_suffix(args.output) or "text"
+        self.path: Path | None = None
+        if args.output not in _STANDARD_OUTPUT:
+            self.path = Path(args.output).absolute()  # The user's code may change folder.
+            _refuse_bad_path(Path(args.output), args)
 
     def report(self, report: Report, text: Callable[[bool], str] | None = None) -> None:
         if self.format == "html":
@@ -51,22 +57,27 @@ class Output:
         self._send(json.dumps(value) + "\n")
 
     def _send(self, content: str) -> None:
-        if self.path:
+        if not self.path:
+            write(self.stream, content)
+        elif _is_device(self.path):
+            self.path.write_text(content, "utf-8", "backslashreplace")
+        else:
             from shapedoctor.core.files import write_atomically
 
             write_atomically(self.path, content.encode(errors="backslashreplace"))
-        else:
-            write(self.stream, content)
 
-    @staticmethod
-    def _refuse_bad_path(path: Path, args: Namespace) -> None:
-        """Before the work is done, not after."""
-        if path.is_dir() or not path.parent.is_dir():
-            raise CannotCheck(tr("cannot write the report to {path}", path=args.output))
-        given = [*getattr(args, "targets", ()), *getattr(args, "script", ())[:1]]
-        given += [
-            getattr(args, name, None) for name in ("log", "model", "images", "ctf", "streams_from")
-        ]
-        files = (Path(name.split(".py:")[0] + ".py" * (".py:" in name)) for name in given if name)
-        if path.resolve() in map(Path.resolve, files):
-            raise CannotCheck(tr("the report would overwrite {path}", path=args.output))
+
+def _is_device(path: Path) -> bool:
+    """Such as /dev/null or a named pipe, which cannot be replaced."""
+    return path.is_char_device() or path.is_fifo()
+
+
+def _refuse_bad_path(path: Path, args: Namespace) -> None:
+    from shapedoctor.api.destinations import is_among, require_writable
+
+    given = [*getattr(args, "targets", ()), *getattr(args, "script", ())[:1]]
+    given += filter(None, (getattr(args, name, None) for name in _INPUT_ARGUMENTS))
+    if is_among(path, given):
+        raise CannotCheck(tr("the report would overwrite {path}", path=path))
+    if not _is_device(path):
+        require_writable(path)

@@ -64,7 +64,7 @@ def _fix(parser: argparse.ArgumentParser) -> None:
     _targets(parser, nargs="+")
     parser.add_argument("--write", action="store_true", help=tr("edit the model's file in place"))
     parser.add_argument("--pick", type=int, metavar="N", help=tr("use fix N as `check` lists it"))
-    _path(parser, "--output", dest="copy", metavar="PATH", help=tr("write a repaired copy"))
+    _path(parser, "--output", metavar="PATH", help=tr("write a repaired copy"))
     _all_options(parser)
     _image_options(parser)
     _reporting(parser, output=False)

@@ -96,14 +96,14 @@ class Pen:
             title = self.paint("bold", tr("or:") if rank else tr("cause:"))
             elsewhere = cause.at.line and _place(cause.at) != _place(finding.at)
             place = f" ({self.paint('place', _place(cause.at))})" if elsewhere else ""
-            yield f"  {title} {plain(cause.message)}{place}"
+            yield from self._wrapped(f"  {title} {plain(cause.message)}{place}", "    ")
         for number, fix in enumerate(finding.fixes, 1):
             yield ""
             yield from self.fix(fix, number)
 
     def detail(self, detail: Detail, indent: str = "  ") -> Iterator[str]:
         for line in detail.text.splitlines():
-            yield from (indent + part for part in self._wrapped(plain(line)))
+            yield from self._wrapped(indent + plain(line), indent)
         yield from table(detail.rows, indent + "  ")
         # Lines to paste keep their own indentation where they stand alone.
         yield from self._code(detail.code, indent and indent + "  ")
@@ -119,7 +119,7 @@ class Pen:
             yield tr("{fix}: as above", fix=self.paint("good" if fix.verified else "bold", name))
             return
         self._shown.add(fix)
-        yield self.claim(fix, name)
+        yield from self._wrapped(self.claim(fix, name), "  ")
         margin = " " * max([3, *(len(str(edit.line)) for edit in fix.edits)])
         edits = by_line(fix.edits)
         for edit in edits[:_MOST_EDITS]:
@@ -128,7 +128,8 @@ class Pen:
             yield f"{margin} " + trn("… and {count} more edit", "… and {count} more edits", hidden)
         yield from self._code(fix.code, margin + " ")
         for cost in fix.costs:
-            yield f"{margin} {self.paint('dim', '=')} {plain(cost)}"
+            line = f"{margin} {self.paint('dim', '=')} {plain(cost)}"
+            yield from self._wrapped(line, margin + "   ")
 
     def gaps_and_files(self, report: Report) -> Iterator[str]:
         for gap in report.unchecked:
@@ -160,15 +161,22 @@ class Pen:
             style = {"-": "removed", "+": "added", "@": "place"}.get(text[:1])
             yield (self.paint(style, text) if style else plain(text)) + line[len(text) :]
 
-    def _wrapped(self, prose: str) -> list[str]:
+    def _wrapped(self, line: str, indent: str) -> list[str]:
         """Only for a terminal: in a pipe, a sentence stays on one line that `grep` can find."""
-        if not self.colour or _width(prose) > len(prose):  # Chinese may break anywhere.
-            return [prose]
+        if not self.colour or _width(line) > len(line):  # Chinese may break anywhere.
+            return [line]
         from shutil import get_terminal_size
-        from textwrap import wrap
 
-        width = max(40, min(get_terminal_size().columns - 3, _WIDEST_PROSE))
-        return wrap(prose, width, break_long_words=False, break_on_hyphens=False) or [""]
+        width = max(40, min(get_terminal_size().columns - 1, _WIDEST_PROSE))
+        # `textwrap` would count the colour codes.
+        first, *words = re.split(r"(?<=\S) (?=\S)", line)
+        lines = [first]
+        for word in words:
+            if len(re.sub(r"\x1b\[[\d;]*m", "", f"{lines[-1]} {word}")) <= width:
+                lines[-1] += f" {word}"
+            else:
+                lines.append(indent + word)
+        return lines
 
     def _edit(self, edit: Edit, margin: str) -> Iterator[str]:
         place = _place(Location(edit.file, edit.line))
