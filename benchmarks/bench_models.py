@@ -9,7 +9,7 @@ from tests.support.architectures import ARCHITECTURES, disagreements
 from tests.support.planted import scores
 
 PLANTED = 150
-SEED = 2024
+SEED = 7  # No rule was written with this seed's faults in view.
 SEVEN_BILLION = """
 from transformers import LlamaConfig, LlamaForCausalLM
 

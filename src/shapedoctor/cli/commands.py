@@ -49,7 +49,7 @@ def explain(args: Namespace) -> int:
     output = Output(args)
     log = sys.stdin.buffer if args.log == "-" else Path(args.log)
     report = jobs.explain(log, *args.targets, **_settings(args))
-    output.report(report)
+    output.report(report, lambda colour: render_text(report, colour, clear=tr("No shape failure")))
     return report.exit_code
 
 

@@ -24,6 +24,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
         if final.is_file():
             shutil.copymode(final, draft)
         draft.replace(final)
+    except OSError as error:
+        if error.filename and str(error.filename) == str(draft):
+            error.filename = str(path)  # The user never named the draft.
+        raise
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)

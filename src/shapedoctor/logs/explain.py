@@ -46,7 +46,7 @@ def explain(
     if not reader.lines:
         report.details.append(Detail(tr("The log is empty. Errors go to stderr: add 2>&1.")))
     elif not explained:
-        nothing = Detail(tr("No shape failure was recognised. Other errors are not looked for."))
+        nothing = Detail(tr("Errors that are not about shapes are not looked for."))
         report.details += [*map(hint, found.hints)] or [nothing]
     if found.left_out:
         text = tr("The log holds more failures: these are the first, and the last.")

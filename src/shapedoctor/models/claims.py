@@ -42,7 +42,7 @@ def bare_cause(knob: Knob, fault: Fault, model: Model) -> Cause:
     """A number's part in a fault, with the arithmetic that it enters."""
     sizes = (dim for check in fault.checks for side in check.operands for dim in lineage(side))
     made = next((dim for dim in sizes if dim.node is knob.node and knob in dim.operands), None)
-    fact = tr("{layer} has {name} {value}", layer=knob.node.name, name=knob.name, value=knob.value)
+    fact = tr("{layer} has {name} {value}", layer=knob.node.label, name=knob.name, value=knob.value)
     if made and arithmetic(made):
         fact = tr("{fact}, which gives {sum} = {size}", fact=fact, sum=arithmetic(made), size=made)
     return Cause(fact, replace(model.locate(knob), layer=knob.node.name))
@@ -110,7 +110,7 @@ def _title(cure: Cure, graph: Graph) -> str:
         shown = few(shapes) if len(graph.inputs) > 1 else shape_text(*inputs.values())
         return tr("use an input of {shape}", shape=shown)
     changes = dict.fromkeys(f"{k.name} {k.value} → {value}" for k, value in cure.changes.items())
-    layers = few([node.name for node in sorted(cure.nodes, key=lambda node: node.position)])
+    layers = few([node.label for node in sorted(cure.nodes, key=lambda node: node.position)])
     return tr("{changes} in {layers}", changes=", ".join(changes), layers=layers)
 
 

@@ -105,7 +105,11 @@ def _fixes(outcome: Outcome, start: Attempt, blame: Blame) -> list[Fix]:
         return attempt.score + _WEIGHTS_STILL_LOAD * keeps_weights
 
     ranked = sorted(outcome.verified, key=merit, reverse=True)
-    fixes = [claims.verified_fix(attempt, start, blame) for attempt in ranked]
+    distinct: dict[object, Attempt] = {}
+    for attempt in ranked:
+        if attempt.score > outcome.verified[0].score - _FAR_FETCHED - _WEIGHTS_STILL_LOAD:
+            distinct.setdefault(frozenset(attempt.edits) or attempt, attempt)
+    fixes = [claims.verified_fix(attempt, start, blame) for attempt in distinct.values()]
     for cure in outcome.untestable[:1]:
         if cure.changes and all(cure.score > attempt.score - 1 for attempt in ranked):
             fixes.append(claims.untestable_fix(cure, blame.graph, start.models[state]))

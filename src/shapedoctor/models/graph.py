@@ -162,6 +162,11 @@ class Node:
     broken: list[Check] = field(default_factory=list)
     fault: Fault | None = None
 
+    @property
+    def label(self) -> str:
+        """For sentences: the layers of a bare Sequential have only a number."""
+        return f"{self.type} {self.name}" if self.name.isdigit() else self.name
+
     def knob(self, name: str, role: Role, value: int, site: object = None) -> Knob:
         """Make one knob per written number: a `kernel_size` that serves two axes is one knob."""
         knob = Knob(value, self, name, role, site)

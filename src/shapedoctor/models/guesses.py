@@ -53,7 +53,9 @@ def image_guess(knobs: Sequence[Knob], fault: Fault) -> Guess:
     for a, b in _disagreements(fault):
         steps |= {isqrt(side * side * a // b) - side, side * a // b - side}
     rows = [tuple(knob.value + step for knob in knobs) for step in sorted(steps) if step]
-    return tuple(knobs), [row for row in rows if min(row) > 0]
+    for step, up in product((2, 4, 8, 16, 32, 64), (0, 1)):  # Or each rounded on its own.
+        rows.append(tuple((knob.value + up * (step - 1)) // step * step for knob in knobs))
+    return tuple(knobs), [row for row in dict.fromkeys(rows) if min(row) > 0]
 
 
 def pair_guesses(knobs: Sequence[Knob]) -> Iterator[Guess]:

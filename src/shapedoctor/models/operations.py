@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from shapedoctor.core.findings import Cause, Edit, Shape
-from shapedoctor.core.language import tr
+from shapedoctor.core.language import tr, trn
 from shapedoctor.core.wording import shape_text
 from shapedoctor.models import formulas
 from shapedoctor.models.dims import Dim, Dims, plain
@@ -50,10 +50,11 @@ def require_room(node: Node, sizes: Iterable[Dim], window: Iterable[Dim]) -> Non
 
 def require_channels(node: Node, arriving: Dim, wanted: Dim) -> None:
     if not node.require(formulas.equal, arriving, wanted):
-        message = tr(
-            "{layer} takes {wanted} channels but gets {arriving}",
-            layer=node.name,
-            wanted=wanted,
+        message = trn(
+            "{layer} takes {count} channel but gets {arriving}",
+            "{layer} takes {count} channels but gets {arriving}",
+            wanted.value or 0,
+            layer=node.label,
             arriving=arriving,
         )
         node.fail("channels", message, node.inputs[:2])

@@ -3,7 +3,7 @@ traced in every state, and must then show no error."""
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
@@ -12,6 +12,7 @@ from shapedoctor.core.findings import Edit
 from shapedoctor.core.options import Inputs
 from shapedoctor.core.source import chained
 from shapedoctor.models.blame import FURTHER_EDIT, Blame, Cure
+from shapedoctor.models.dims import Knob
 from shapedoctor.models.graph import Fault, Graph, Model
 
 _MOST_TRACES = 30
@@ -75,11 +76,16 @@ def search(start: Attempt, blame: Blame, cures: Sequence[Cure]) -> Outcome:
         traces += 1
         attempt = _rerun(base, cure, edits, inputs)
         if attempt and not attempt.errors and _hides_nothing(attempt, start):
-            outcome.verified.append(attempt)
+            outcome.verified.append(_as_one_input(attempt))
             outcome.verified.sort(key=lambda found: -found.score)
         elif attempt and attempt.errors and _got_further(attempt, base):
+            if base is start and cure.changes_input:
+                outcome.refuted.append(cure)
             fault = attempt.errors[0]
-            for follow_up in Blame(fault.node.graph).cures(fault)[:_FOLLOW_UPS]:
+            follow_ups = Blame(fault.node.graph).cures(fault)
+            if attempt.inputs:  # Half a change of input and half an edit is no repair to apply.
+                follow_ups = [other for other in follow_ups if other.changes_input]
+            for follow_up in follow_ups[:_FOLLOW_UPS]:
                 hope = attempt.score + min(follow_up.score, 3.0) + FURTHER_EDIT
                 hope += follow_up.outlook - follow_up.score
                 heapq.heappush(queue, (-hope, next(order), attempt, follow_up))
@@ -101,7 +107,7 @@ def _worth_trying(base: Attempt, cure: Cure, outlook: float, verified: Sequence[
     if first in found:
         return False
     if first.changes_input:  # Another input size is always worth knowing, once.
-        return not base.steps and not any(other.changes_input for other in found)
+        return len(base.steps) < 3 and not any(other.changes_input for other in found)
     if first.changes and sum(other.nodes == first.nodes for other in found) >= 2:
         return False
     has_a_catch = cure.faults_left or (found[0].safe and not first.safe)
@@ -125,7 +131,6 @@ def _rerun(
     base: Attempt, cure: Cure, edits: Sequence[Edit], inputs: Inputs | None
 ) -> Attempt | None:
     all_edits = chained(base.edits, edits)
-    # Half an edit and half a change of input is a repair that nobody could apply in one go.
     inputs = {**(base.inputs or {}), **(inputs or {})} or None
     if all_edits is None or (base.steps and all_edits and inputs):
         return None
@@ -135,6 +140,20 @@ def _rerun(
     except CannotCheck:
         return None
     return Attempt(models, graphs, (*base.steps, (base.errors[0], cure)), all_edits, inputs)
+
+
+def _as_one_input(attempt: Attempt) -> Attempt:
+    """Several changes of the input in a row are one: to the last shape."""
+    (fault, _), *later = attempt.steps
+    if not (later and attempt.inputs and all(cure.changes for _, cure in attempt.steps)):
+        return attempt
+    changes = {
+        dim: size
+        for name, shape in attempt.inputs.items()
+        for dim, size in zip(fault.node.graph.inputs[name].dims or (), shape, strict=False)
+        if isinstance(dim, Knob) and dim.value != size
+    }
+    return replace(attempt, steps=((fault, Cure(attempt.score - FURTHER_EDIT, changes)),))
 
 
 def _hides_nothing(attempt: Attempt, start: Attempt) -> bool:

@@ -28,7 +28,8 @@ def plain(text: object) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
-def render_text(report: Report, colour: bool = False, next_step: str = "") -> str:
+def render_text(report: Report, colour: bool = False, next_step: str = "", clear: str = "") -> str:
+    """`clear` stands for "No errors", where the job cannot claim as much."""
     pen = Pen(colour)
     blocks = [list(pen.finding(finding)) for finding in report.findings[:_MOST_FINDINGS]]
     if (hidden := len(report.findings) - _MOST_FINDINGS) > 0:
@@ -39,7 +40,7 @@ def render_text(report: Report, colour: bool = False, next_step: str = "") -> st
         )
         blocks.append([more])
     blocks += [list(pen.detail(detail, indent="")) for detail in report.details]
-    blocks.append(list(pen.closing(report, next_step)))
+    blocks.append(list(pen.closing(report, next_step, clear or tr("No errors"))))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
@@ -137,12 +138,12 @@ class Pen:
         for path in report.written:
             yield f"{self.paint('good', tr('wrote'))} {plain(path)}"
 
-    def closing(self, report: Report, next_step: str) -> Iterator[str]:
+    def closing(self, report: Report, next_step: str, clear: str) -> Iterator[str]:
         yield from self.gaps_and_files(report)
         counts = Counter(finding.severity for finding in report.findings)
         tally = [trn("{count} error", "{count} errors", counts["error"])]
         if not counts["error"]:
-            tally = [tr("Partly checked; no errors") if report.unchecked else tr("No errors")]
+            tally = [tr("Partly checked; no errors") if report.unchecked else clear]
         if counts["warning"]:
             tally.append(trn("{count} warning", "{count} warnings", counts["warning"]))
         style = "error" if counts["error"] else "warning" if report.unchecked else "good"

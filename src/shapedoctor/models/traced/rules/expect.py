@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from shapedoctor.core.language import tr
+from shapedoctor.core.language import tr, trn
 from shapedoctor.core.wording import shape_text
 from shapedoctor.models import operations
 from shapedoctor.models.dims import Dim
@@ -62,7 +62,12 @@ def channels(step: Step, axis: int, declared: Dim) -> bool:
     # A length may equal the declared channels by chance.
     swapped = swapped and not is_width(arriving)
     if not step.holds(equal, arriving, declared):
-        message = tr("{layer} takes {declared} channels but gets {arriving}", **values)
+        message = trn(
+            "{layer} takes {count} channel but gets {arriving}",
+            "{layer} takes {count} channels but gets {arriving}",
+            declared.value or 0,
+            **values,
+        )
         odds = cures.CERTAIN if len(dims) == 3 else cures.POSSIBLE
         permuted = partial(cures.permuted, step, order, odds)
         rejoined = partial(arguments.rejoined, step, arriving, declared)
