@@ -23,7 +23,7 @@ def main() -> int:
             return _run_guarded(args)
         # A net is many small objects that all stay alive. Collecting them often, or at exit,
         # would take a quarter of the time. Users' own code may need the collector.
-        gc.set_threshold(200_000)
+        gc.set_threshold(5_000_000)
         status = _run_guarded(args)
         gc.freeze()
         return status

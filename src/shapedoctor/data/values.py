@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from math import isfinite
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,10 @@ from shapedoctor.data.signature import (
 
 Screen = tuple[FieldPath, Callable[[Any], object]]
 """A field, and a quick test that its value passes only if it is certainly finite."""
+
+# Up to this many values, a call into NumPy costs more than looking at the bytes.
+_SMALL_ARRAY = 1024
+_TOP_BYTES = {np.dtype(f"<f{size}"): slice(size - 1, None, size) for size in (4, 8)}
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,19 @@ def _screen(field: Field) -> Callable[[Any], object] | None:
         return isfinite
     if field.kind == "list" and len(field.shape) == 1:
         return lambda numbers: isfinite(sum(numbers))
-    return _squares_are_finite if field.dtype in ("float32", "float64") else _all_finite
+    if field.dtype not in ("float32", "float64"):
+        return _all_finite
+    is_small = prod(size for size in field.shape if isinstance(size, int)) <= _SMALL_ARRAY
+    return _exponents_are_low if is_small and field.kind == "array" else _squares_are_finite
+
+
+def _exponents_are_low(value: Any) -> bool:
+    """NaN and infinity have 0x7F or 0xFF as their top byte, as do only the hugest numbers."""
+    top_bytes = _TOP_BYTES.get(value.dtype) if type(value) is np.ndarray else None
+    if top_bytes is None:
+        return _squares_are_finite(value)
+    tops = value.tobytes()[top_bytes]
+    return 0x7F not in tops and 0xFF not in tops
 
 
 def _squares_are_finite(value: Any) -> bool:

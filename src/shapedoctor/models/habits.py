@@ -27,7 +27,7 @@ Setting = tuple[int, ...]
 
 class Habits:
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+        self._oddities: dict[tuple[Node, Hashable], float] = {}
         self._readers: defaultdict[Node, set[str]] = defaultdict(set)
         for node in graph.nodes:
             for tensor in node.inputs:
@@ -50,7 +50,10 @@ class Habits:
         )
 
     def oddity(self, knob: Knob) -> float:
-        return -log(self._likelihood(knob.node, _aspect(knob), {}))
+        key = knob.node, _aspect(knob)
+        if key not in self._oddities:
+            self._oddities[key] = -log(self._likelihood(*key, {}))
+        return self._oddities[key]
 
     def values_elsewhere(self, knob: Knob) -> set[int]:
         """What layers of the same type most often have for this number."""
