@@ -3,7 +3,7 @@
 import re
 import time
 
-from benchmarks.measure import SHAPEDOCTOR, Figure, process_cost
+from benchmarks.measure import SHAPEDOCTOR, Figure, costs_in_turn, process_cost
 from tests.support.caffe import judge, twin
 from tests.support.caffe_nets import conv, data, layer
 from tests.support.outside import corpus, judge_python
@@ -20,16 +20,15 @@ def figures(scratch):
     stock = corpus("caffe", "seed", "shufflenet_48_stock_twin.prototxt")
     resnet = corpus("caffe", "nets", "resnet152.prototxt")
 
-    ours = process_cost([SHAPEDOCTOR, "check", resnet], repeat=7)
-    theirs = process_cost([python, "-c", _BUILD, resnet])
+    ours, theirs = costs_in_turn([SHAPEDOCTOR, "check", resnet], [python, "-c", _BUILD, resnet])
     yield _faster("check ResNet-152", ours, "pycaffe", theirs, 10)
     memory = f"{ours.megabytes:.0f} MB"
     peer = f"pycaffe {theirs.megabytes:.0f} MB"
     yield Figure("memory for ResNet-152", memory, peer, memory, "< 100 MB", ours.megabytes < 100)
     yield _faster("check ResNet-152", ours, "caffe binary", _native(python, resnet, scratch), None)
 
-    ours = process_cost([SHAPEDOCTOR, "check", seed], exits=(1,), repeat=7)
-    theirs = process_cost([python, "-c", _BUILD, stock], exits=_ABORTED)
+    commands = [SHAPEDOCTOR, "check", seed], [python, "-c", _BUILD, stock]
+    ours, theirs = costs_in_turn(*commands, exits=(1, *_ABORTED))
     yield _faster("diagnose and repair the ShuffleNet", ours, "pycaffe fails", theirs, 3)
     theirs = _native(python, stock, scratch)
     yield _faster("diagnose and repair the ShuffleNet", ours, "caffe binary fails", theirs, None)
@@ -78,7 +77,8 @@ def _seconds_to_judge(texts):
 
 def _depth(scratch):
     for what, broken in (("check a chain", False), ("diagnose and repair a chain", True)):
-        small, large = (_chain_cost(scratch, layers, broken) for layers in (1_000, 10_000))
+        checks = ([SHAPEDOCTOR, "check", _chain(scratch, n, broken)] for n in (1_000, 10_000))
+        small, large = costs_in_turn(*checks, exits=(int(broken),), repeat=3)
         ratio = large.seconds / small.seconds
         peer = f"1,000 layers {small}"
         yield Figure(
@@ -86,17 +86,17 @@ def _depth(scratch):
         )
 
 
-def _chain_cost(scratch, layers, broken):
+def _chain(scratch, layers, broken):
     pads = [int(not broken or i != layers // 2) for i in range(layers)]
     chain = (
         conv(f"c{i + 1}", f"c{i}", f"num_output: 4 kernel_size: 3 pad: {pad}")
         for i, pad in enumerate(pads)
     )
-    path = scratch / "chain.prototxt"
+    path = scratch / f"chain{layers}.prototxt"
     path.write_text(
         data("c0", 1, 4, 8, 8) + "".join(chain) + layer("sum", "Eltwise", f"c0 c{layers}")
     )
-    return process_cost([SHAPEDOCTOR, "check", path], exits=(int(broken),), repeat=2)
+    return path
 
 
 def _refusals(scratch):

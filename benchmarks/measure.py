@@ -47,6 +47,12 @@ def process_cost(argv, *, exits=(0,), repeat=3, env=None, cwd=None):
     return min((_run(argv, exits, env, cwd) for _ in range(repeat)), key=lambda cost: cost.seconds)
 
 
+def costs_in_turn(ours, theirs, *, exits=(0,), repeat=15):
+    """The fastest run of each of two commands, run in turn so that both meet the same noise."""
+    runs = [[_run(argv, exits, None, None) for argv in (ours, theirs)] for _ in range(repeat)]
+    return [min(costs, key=lambda cost: cost.seconds) for costs in zip(*runs, strict=True)]
+
+
 def call_seconds(function, repeat=3):
     """The fastest of some calls."""
     times = []
