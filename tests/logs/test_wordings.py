@@ -60,7 +60,7 @@ def test_another_failed_check_gets_no_finding_and_no_all_clear(log):
     report = explain_text(log)
 
     assert report.findings == []
-    assert "Other errors are not looked for" in report.details[0].text
+    assert "not about shapes are not looked for" in report.details[0].text
 
 
 def test_a_known_wording_outranks_the_unknown_one_before_it():
