@@ -54,8 +54,10 @@ def explain_errors(
 
 def _independent(start: Attempt, outcome: Outcome) -> list[Fault]:
     """An echo is a fault that ends with another's cure or, failing a cure, shares its history."""
-    faults = list({fault.identity: fault for fault in reversed(start.errors)}.values())
-    faults.sort(key=start.errors.index)
+    firsts: dict[object, Fault] = {}
+    for fault in start.errors:
+        firsts.setdefault(fault.identity, fault)
+    faults = firsts.values()
     if outcome.verified:
         needed_a_cure = {fault.identity for fault, _ in outcome.verified[0].steps}
         return [fault for fault in faults if fault.identity in needed_a_cure]

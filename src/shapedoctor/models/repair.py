@@ -39,8 +39,7 @@ class Attempt:
 
     @property
     def score(self) -> float:
-        """Later cures only complete the first, so they can count against it but not for it."""
-        later = (min(cure.score, 3.0) + FURTHER_EDIT for _, cure in self.steps[1:])
+        later = (_as_follow_up(cure) for _, cure in self.steps[1:])
         warnings = sum(len(graph.faults) for graph in self.graphs) - len(self.errors)
         return self.steps[0][1].score + sum(later) + _WARNING * min(warnings, 2)
 
@@ -86,12 +85,17 @@ def search(start: Attempt, blame: Blame, cures: Sequence[Cure]) -> Outcome:
             if attempt.inputs:  # Half a change of input and half an edit is no repair to apply.
                 follow_ups = [other for other in follow_ups if other.changes_input]
             for follow_up in follow_ups[:_FOLLOW_UPS]:
-                hope = attempt.score + min(follow_up.score, 3.0) + FURTHER_EDIT
+                hope = attempt.score + _as_follow_up(follow_up)
                 hope += follow_up.outlook - follow_up.score
                 heapq.heappush(queue, (-hope, next(order), attempt, follow_up))
         elif base is start:
             outcome.refuted.append(cure)
     return outcome
+
+
+def _as_follow_up(cure: Cure) -> float:
+    """A later cure only completes the first, so it can count against it but not for it."""
+    return min(cure.score, 3.0) + FURTHER_EDIT
 
 
 def _with_twins(blame: Blame, cures: Sequence[Cure]) -> list[Cure]:
